@@ -1,0 +1,1 @@
+"""The version format, the store, and every query. Needs no torch."""

@@ -1,0 +1,61 @@
+"""What queries return."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Described(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Item(_Described):
+    id: str
+    title: str
+    year: int | None
+    genres: list[str]
+
+
+class Seed(_Described):
+    id: str
+    title: str
+
+
+class Evidence(_Described):
+    """Facts that tie an item to the request. A count that rests on too few people is null."""
+
+    seed: Seed | None
+    """The item of the request that this one is closest to."""
+    shared_genres: list[str]
+    shared_tags: list[str]
+    same_series: bool
+    """Whether the two titles look like parts of one series."""
+    taken_together: int | None
+    """How many people took both this item and the seed."""
+    taken_by: int | None
+    """How many people took this item."""
+
+
+class ScoredItem(Item):
+    score: float
+    """Between 0 and 1. Scores compare within one list only."""
+    explanation: Evidence | None = None
+
+
+class Answer(_Described):
+    version: str
+    model: str
+    """What ranked the items: a model as `train` spells it, or `popular`."""
+    items: list[ScoredItem]
+    ignored: list[str]
+    """Ids in the request's lists that are unknown or hidden."""
+
+
+class MapPoint(Item):
+    x: float
+    y: float
+
+
+class ItemMap(_Described):
+    """Items placed on a plane by their embeddings, with both coordinates between 0 and 1."""
+
+    version: str
+    points: list[MapPoint]

@@ -1,0 +1,116 @@
+"""Arrays as a version stores them: `.npy` files, mapped into memory so that workers share them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def save(folder: Path, name: str, array: Array) -> None:
+    np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
+
+
+def load(folder: Path, name: str) -> Array:
+    # A plain view, because indexing the memmap subclass is several times slower.
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """The ranges `start .. start + length`, joined."""
+    offsets = offsets_of(lengths)
+    positions: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return positions
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Lists of different lengths: list `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Array
+    values: Array
+
+    @classmethod
+    def of(cls, lists: Sequence[Sequence[int]]) -> Self:
+        offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+        return cls(offsets, np.fromiter(chain.from_iterable(lists), np.int32, offsets[-1]))
+
+    @classmethod
+    def grouped(cls, owners: Array, values: Array, size: int) -> Self:
+        """Puts each value in its owner's list, and keeps their order."""
+        return cls(offsets_of(np.bincount(owners, minlength=size)), values[np.argsort(owners, kind="stable")])
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        return cls(load(folder, f"{name}.offsets"), load(folder, f"{name}.values"))
+
+    def save(self, folder: Path, name: str) -> None:
+        save(folder, f"{name}.offsets", self.offsets)
+        save(folder, f"{name}.values", self.values)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> Array:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> Array:
+        """For each value, the number of its list."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def take(self, rows: Array) -> "Ragged":
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return Ragged(offsets_of(lengths), self.values[spans(self.offsets[rows], lengths)])
+
+    def where(self, keep: Array) -> "Ragged":
+        """The same lists, with only the values that `keep` marks."""
+        return Ragged(offsets_of(keep)[self.offsets], self.values[keep])
+
+    def inverted(self, size: int) -> "Ragged":
+        """For each value below `size`, the lists that hold it, in ascending order."""
+        return Ragged.grouped(self.values, self.owners, size)
+
+
+class Texts:
+    """Byte strings in one block, so that a million of them open at no cost."""
+
+    def __init__(self, block: Ragged) -> None:
+        self._block = block
+        self._offsets = block.offsets.data
+        self._bytes = block.values.data
+
+    @classmethod
+    def of(cls, texts: Iterable[bytes]) -> Self:
+        parts = list(texts)
+        lengths = np.fromiter(map(len, parts), np.int64, len(parts))
+        return cls(Ragged(offsets_of(lengths), np.frombuffer(b"".join(parts), np.uint8)))
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        return cls(Ragged.load(folder, name))
+
+    def save(self, folder: Path, name: str) -> None:
+        self._block.save(folder, name)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Ragged]]:
+        return type(self), (self._block,)
+
+    def __len__(self) -> int:
+        return len(self._block)
+
+    def __getitem__(self, row: int) -> bytes:
+        return self._bytes[self._offsets[row] : self._offsets[row + 1]].tobytes()

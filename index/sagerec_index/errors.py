@@ -1,0 +1,46 @@
+"""Errors whose message is meant for the user, so that no traceback is shown for them."""
+
+
+class SagerecError(Exception):
+    """The base of every error that sagerec raises on purpose."""
+
+
+class DataError(SagerecError):
+    """The input can't be read, or can't be trained on."""
+
+
+class TrainingError(SagerecError):
+    """Training produced nothing that could be served."""
+
+
+class StoreError(SagerecError):
+    """The store can't do what was asked."""
+
+
+class NoModelError(StoreError):
+    """The store has no live version."""
+
+
+class DamagedVersionError(StoreError):
+    """A version's files don't match its manifest, or its format is unknown."""
+
+
+class BusyError(StoreError):
+    """Another run holds the store's lock."""
+
+
+class RejectedError(SagerecError):
+    """The gate kept a new version from going live."""
+
+
+class UnknownItemError(SagerecError):
+    """The item is not in the catalogue, or is hidden."""
+
+
+class QueryError(SagerecError):
+    """An option is well formed, but wrong for this catalogue."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(f"{option}: {message}")
+        self.option = option
+        self.message = message

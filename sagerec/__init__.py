@@ -1,0 +1,1 @@
+"""Graph recommenders, trained from an interaction log and served over HTTP."""

@@ -1,0 +1,1 @@
+"""HTTP, caching, metrics and the explorer. Needs no torch."""

@@ -1,0 +1,1 @@
+"""Item neighbourhoods from histories."""

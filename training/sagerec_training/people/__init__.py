@@ -1,0 +1,1 @@
+"""Models that recommend for a user or a history."""
