@@ -65,6 +65,10 @@ class Options(Strict):
     explain: bool = False
     """Adds the evidence for each item."""
 
+    @property
+    def mask(self) -> GenreMask | None:
+        return None
+
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
         if self.k + self.offset > MAX_RESULTS:
@@ -85,6 +89,10 @@ class ContextQuery(SimilarQuery):
 
     genre_mask: GenreMask
 
+    @property
+    def mask(self) -> GenreMask:
+        return self.genre_mask
+
 
 class RecommendQuery(Options):
     """Items for a person."""
@@ -98,6 +106,10 @@ class RecommendQuery(Options):
     unlike: IdList = ()
     """Items to move away from."""
     genre_mask: GenreMask | None = None
+
+    @property
+    def mask(self) -> GenreMask | None:
+        return self.genre_mask
 
 
 Query = SimilarQuery | ContextQuery | RecommendQuery

@@ -9,7 +9,7 @@ from torch import nn
 
 
 def to_onnx(network: nn.Module, example: dict[str, torch.Tensor], varying: set[str]) -> bytes:
-    """`example` names the arguments of `forward`. The first axis of those in `varying` may have any length."""
+    """`example` names the arguments of `forward`. Those in `varying` may have any length."""
     shapes = {name: {0: torch.export.Dim.DYNAMIC} if name in varying else None for name in example}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -1,0 +1,50 @@
+"""Finds titles by the beginnings of their words."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from sagerec_index import arrays
+from sagerec_index.arrays import Array, Ragged, Texts
+from sagerec_index.catalogue.titles import ARTICLES, name_of, words_of
+
+
+class TitleIndex:
+    def __init__(self, folder: Path) -> None:
+        self.words = Texts.load(folder, "title_words")
+        self.postings = Ragged.load(folder, "title_postings")
+        self.name_lengths = arrays.load(folder, "title_lengths")
+
+    @staticmethod
+    def write(folder: Path, titles: Sequence[str]) -> None:
+        split = [dict.fromkeys(words_of(title)) for title in titles]
+        words = sorted({word for title in split for word in title})
+        number = {word: n for n, word in enumerate(words)}
+        by_title = Ragged.of([[number[word] for word in title] for title in split])
+        Texts.of(word.encode() for word in words).save(folder, "title_words")
+        by_title.inverted(len(words)).save(folder, "title_postings")
+        arrays.save(folder, "title_lengths", np.array([name_length(title) for title in titles], np.int32))
+
+    def number(self, word: str) -> int | None:
+        place = bisect_left(self.words, word.encode())
+        return place if place < len(self.words) and self.words[place] == word.encode() else None
+
+    def holding(self, words: Sequence[str], whole: bool) -> Array:
+        """The rows whose title has all of `words`, each whole or as the beginning of a word."""
+        end = b"\x00" if whole else b"\xff"  # words are sorted, so those with one beginning lie together
+        bounds = [[bisect_left(self.words, word.encode() + tail) for tail in (b"", end)] for word in words]
+        found = sorted((self.postings.values[slice(*self.postings.offsets[b])] for b in bounds), key=len)
+        return np.unique(reduce(lambda rows, others: rows[np.isin(rows, others)], found))
+
+
+def search_words(text: str) -> list[str]:
+    """Articles are left out, because catalogues move them ("Matrix, The") or drop them."""
+    words = list(dict.fromkeys(words_of(text)))
+    return [word for word in words if word not in ARTICLES] or words
+
+
+def name_length(title: str) -> int:
+    return len(name_of(title).words)

@@ -1,0 +1,123 @@
+"""Turns a taste and a mask into a score for every item: one product, plus bonuses for a few items."""
+
+from dataclasses import dataclass
+from heapq import nlargest
+from math import sqrt
+
+import numpy as np
+
+from sagerec_index.arrays import Array, Ragged
+from sagerec_index.manifest import Task
+from sagerec_index.query.embeddings import Embeddings
+from sagerec_index.query.filters import Mask
+from sagerec_index.query.kin import Kin
+from sagerec_index.query.taste import Taste
+from sagerec_index.version import Version
+
+# Scores are logits, and so are these. The first two are reached at likeness 1.
+CONTENT_WEIGHT = 6.0
+SERIES_BONUS = 10.0
+_STEERING_WEIGHT = 8.0
+_EXTRA_SEED_WEIGHT = 6.0
+_UNLIKE_SHARE = 0.5
+_SEEDS_WITH_BONUSES = 30
+
+
+@dataclass(slots=True)
+class Intent:
+    task: Task
+    vector: Array
+    bonuses: dict[int, float]
+    by_popularity: bool
+
+
+class IntentBuilder:
+    def __init__(self, version: Version, embeddings: Embeddings, kin: Kin) -> None:
+        self._version = version
+        self._embeddings = embeddings
+        self._kin = kin
+        self._items = tables = version.spaces["items"].tables
+        self._sharpness, self._popularity_weight = tables["weights"].tolist()
+        self._links = Ragged(tables["link_offsets"], tables["link_rows"])
+        self._link_bonuses = Ragged(tables["link_offsets"], tables["link_bonuses"])
+
+    def __call__(self, taste: Taste, mask: Mask, likeness: float) -> Intent:
+        mask = {
+            genre: weight for genre, weight in mask.items() if genre < len(self._version.genre_content.basis)
+        }
+        width = self._version.spaces[taste.task].model_width
+        rows = np.fromiter(taste.seeds, np.int64, len(taste.seeds))
+        weights = np.fromiter(taste.seeds.values(), np.float32, len(taste.seeds))
+        vectors = self._embeddings.vectors[taste.task]
+        vector = weights @ vectors[rows]
+        if taste.unliked:
+            vector -= _UNLIKE_SHARE * vectors[np.array(taste.unliked)].mean(0)
+        vector *= likeness * CONTENT_WEIGHT
+
+        # What the crowd takes next counts in full up to likeness 0.5, and not at all at 1.
+        crowd = min(1.0, 2 * (1 - likeness))
+        has_learned_masks = taste.task == "items" and bool(taste.seeds) and "mask_scales" in self._items
+        if taste.task == "items":
+            vector[: width - 1] = self._item_query(taste, rows, weights, mask if has_learned_masks else {})
+            vector[width - 1] = crowd * self._popularity_weight if taste.seeds else self._sharpness
+        else:
+            vector[:width] = self._person_query(taste)
+        if mask and not has_learned_masks:
+            basis = self._version.genre_content.basis
+            vector[width : width + basis.shape[1]] += _STEERING_WEIGHT * _blend(basis, mask)
+        bonuses = self._bonuses(taste, crowd if taste.task == "items" else 0, likeness * SERIES_BONUS)
+        return Intent(taste.task, vector, bonuses, by_popularity=not taste.seeds)
+
+    def _item_query(self, taste: Taste, rows: Array, weights: Array, mask: Mask) -> Array:
+        queries = self._embeddings.queries
+        query = _unit(weights @ queries[rows])
+        if mask:
+            query = _unit(
+                query * _blend(self._items["mask_scales"], mask) + _blend(self._items["mask_shifts"], mask)
+            )
+        if taste.unliked:
+            query -= _UNLIKE_SHARE * queries[np.array(taste.unliked)].mean(0)
+        query *= self._sharpness
+        return query
+
+    def _person_query(self, taste: Taste) -> Array:
+        space = self._version.spaces[taste.task]
+        if space.network is None:
+            query: Array = space.tables["queries"][taste.user].copy()
+        else:
+            people = space.tables["people"]
+            person = np.zeros_like(people[0]) if taste.user is None else people[taste.user]
+            items = np.array(taste.sequence[-int(space.tables["length"][0]) :], np.int64)
+            (query,) = space.network(items=items, person=person)
+        for rows, sign in ((taste.extra, 1), (taste.unliked, -_UNLIKE_SHARE)):
+            if rows:
+                towards = self._embeddings.vectors[taste.task][np.array(rows)][:, : space.model_width - 1]
+                size = float(np.square(towards).sum(1).mean()) or 1
+                query[:-1] += sign * _EXTRA_SEED_WEIGHT / size * towards.mean(0)
+        return query
+
+    def _bonuses(self, taste: Taste, link_weight: float, series_bonus: float) -> dict[int, float]:
+        bonuses: dict[int, float] = {}
+        for seed in nlargest(_SEEDS_WITH_BONUSES, taste.seeds, key=taste.seeds.__getitem__):
+            weight = taste.seeds[seed]
+            if link_weight and seed < len(self._links):
+                scaled = self._link_bonuses[seed] * (weight * link_weight)
+                _add(bonuses, dict(zip(self._links[seed].tolist(), scaled.tolist(), strict=True)))
+            if series_bonus:
+                _add(bonuses, {row: kin * weight * series_bonus for row, kin in self._kin.of(seed).items()})
+        return bonuses
+
+
+def _add(totals: dict[int, float], more: dict[int, float]) -> None:
+    for row in totals.keys() & more.keys():
+        more[row] += totals[row]
+    totals.update(more)
+
+
+def _blend(table: Array, mask: Mask) -> Array:
+    blended: Array = np.fromiter(mask.values(), np.float32) @ table.take(list(mask), axis=0)
+    return blended
+
+
+def _unit(vector: Array) -> Array:
+    return vector / (sqrt(vector @ vector) or 1)

@@ -1,0 +1,1 @@
+"""Where versions and live edits are kept."""

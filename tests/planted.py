@@ -1,0 +1,122 @@
+"""Data and versions whose right answers are known, made without torch."""
+
+import csv
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from sagerec_index.arrays import Ragged
+from sagerec_index.catalogue.features import Featuriser
+from sagerec_index.catalogue.trained import Catalogue
+from sagerec_training.assembly import assemble, write_catalogue
+from sagerec_training.content import as_matrix, content_of
+from sagerec_training.dataset import Dataset, ItemTable
+from sagerec_training.learned import Learned
+
+GENRES = ["Comedy", "Horror", "Drama", "Sci-Fi"]
+
+
+def catalogue(size=120):
+    """Item `n` belongs to club `n % 4`, whose genre it has. Every fifth item is also a Musical."""
+    return [
+        (str(n), f"Film {n} ({1980 + n % 40})", [GENRES[n % 4]] + ["Musical"] * (n % 5 == 0))
+        for n in range(size)
+    ]
+
+
+def interactions(size=120, users=200, length=12, seed=0):
+    """User `u<n>` takes items of club `n % 4` only, and low numbers more often."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for user in range(users):
+        club = np.arange(user % 4, size, 4)
+        odds = 1 / np.sqrt(np.arange(len(club)) + 1)
+        taken = rng.choice(club, min(length, len(club)), replace=False, p=odds / odds.sum())
+        rows += [(f"u{user}", str(item), 1_600_000_000 + 60 * step) for step, item in enumerate(taken)]
+    return rows
+
+
+def write_tables(folder, items=None, events=None):
+    """Returns the paths of the interactions and of the catalogue."""
+    items = catalogue() if items is None else items
+    events = interactions() if events is None else events
+    tables = {
+        folder / "interactions.csv": [("user_id", "item_id", "timestamp"), *events],
+        folder / "items.csv": [("item_id", "title", "genres"), *((i, t, "|".join(g)) for i, t, g in items)],
+    }
+    for file, rows in tables.items():
+        with file.open("w", newline="", encoding="utf-8") as stream:
+            csv.writer(stream).writerows(rows)
+    return tuple(tables)
+
+
+def dataset(items=None, events=None, tags=None):
+    """An event is (user, item, seconds) or (user, item, seconds, weight)."""
+    items = catalogue() if items is None else items
+    events = interactions() if events is None else events
+    ids, titles, genres = zip(*items, strict=True)
+    item_places = {id: n for n, id in enumerate(ids)}
+    user_places = {user: n for n, user in enumerate(dict.fromkeys(event[0] for event in events))}
+    return Dataset.of(
+        list(user_places),
+        ids,
+        ItemTable(titles, genres, [(tags or {}).get(id, []) for id in ids], [""] * len(ids)),
+        users=np.array([user_places[event[0]] for event in events], int),
+        taken=np.array([item_places[event[1]] for event in events], int),
+        times=np.array([1000 * event[2] for event in events], int),
+        weights=np.array([(*event, 1)[3] for event in events], float),
+    )
+
+
+def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None, people=None):
+    """Fills `folder` with a version whose embeddings follow the items' features, or are `vectors` by id.
+
+    `links` maps an id to {id: bonus}, and `people` a task to its `Learned`.
+    """
+    data = data or dataset()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_catalogue(folder, data)
+    trained, featuriser = Catalogue(folder), Featuriser.load(folder)
+    bags = featuriser.bags(trained.genres, trained.years, trained.titles.postings.inverted(len(trained)))
+    rng = np.random.default_rng(seed)
+    width = 16 if vectors is None else len(next(iter(vectors.values())))
+    table = rng.standard_normal((bags.width, width), np.float32)
+    table[len(trained.genre_names) :] *= 0.2
+    if vectors is None:
+        embedded = as_matrix(bags) @ table + 0.2 * rng.standard_normal((len(trained), width))
+    else:
+        embedded = np.array([vectors[id] for id in data.item_ids])
+    embedded = (embedded / np.linalg.norm(embedded, axis=1, keepdims=True)).astype(np.float32)
+    linked = [(links or {}).get(id, {}) for id in data.item_ids]
+    link_rows = Ragged.of([[data.item_ids.row(id) for id in bonuses] for bonuses in linked])
+    tables = {
+        "queries": embedded,
+        "weights": np.array([7, 1 if vectors is None else 0], np.float32),
+        "link_offsets": link_rows.offsets,
+        "link_rows": link_rows.values,
+        "link_bonuses": np.array([b for bonuses in linked for b in bonuses.values()], np.float32),
+    }
+    popularity = 0.1 * np.log1p(data.histories.liked().degrees)
+    learned = Learned("multisage", np.column_stack([embedded, popularity]), [], tables, _encoder(table))
+    content = content_of(trained, featuriser, [])
+    return assemble(folder, data, data.histories, content, {"items": learned, **(people or {})}, index_kind)
+
+
+def _encoder(table):
+    graph = helper.make_graph(
+        [
+            helper.make_node("Gather", ["table", "features"], ["rows"]),
+            helper.make_node("MatMul", ["weights", "rows"], ["sum"]),
+            helper.make_node("LpNormalization", ["sum"], ["query"]),
+            helper.make_node("Identity", ["query"], ["vector"]),
+        ],
+        "encoder",
+        [
+            helper.make_tensor_value_info("features", TensorProto.INT64, ["n"]),
+            helper.make_tensor_value_info("weights", TensorProto.FLOAT, ["n"]),
+        ],
+        [helper.make_tensor_value_info(n, TensorProto.FLOAT, table.shape[1:]) for n in ("query", "vector")],
+        [numpy_helper.from_array(table, "table")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    return model.SerializeToString()

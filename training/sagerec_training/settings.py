@@ -1,0 +1,36 @@
+"""Everything that decides what a training run learns."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sagerec_index.schema import Strict
+from sagerec_training.items.settings import ItemSettings
+from sagerec_training.people.settings import HistorySettings, UserSettings
+from sagerec_training.tables.settings import DataSettings
+
+
+class TrainSettings(Strict):
+    seed: int = Field(0, ge=0, lt=2**31)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    model: Literal["multisage", "pinsage"] | None = None
+    """The item model. By default MultiSAGE where items have genres, and PinSAGE where they don't."""
+    recipe: Literal["default", "paper"] = "default"
+    """`paper` trains each model as it was published."""
+    sampler: Literal["torch", "dgl"] = "torch"
+    """What finds the items' neighbourhoods."""
+    user_model: Literal["ngcf", "lightgcn"] | None = None
+    history_model: Literal["gcl4sr"] | None = None
+    index: Literal["auto", "exact", "approximate"] = "auto"
+    data: DataSettings = DataSettings()
+    items: ItemSettings = ItemSettings()
+    users: UserSettings = UserSettings()
+    histories: HistorySettings = HistorySettings()
+
+    def recorded(self) -> dict[str, Any]:
+        """What a manifest keeps. Reading's settings show in the data's fingerprint instead."""
+        recorded = self.model_dump(mode="json", include=set(TrainSettings.model_fields) - {"data", "device"})
+        del recorded["items"]["ray_address"]
+        if self.items.text_model:
+            recorded["items"]["text_model"] = self.items.text_model.rstrip("/").rpartition("/")[2]
+        return recorded
