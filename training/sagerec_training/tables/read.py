@@ -1,50 +1,86 @@
 """From the user's tables to a `Dataset`."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-import duckdb
-
-from sagerec_training.dataset import Dataset, ItemTable
+from sagerec_training.dataset import Dataset
+from sagerec_training.tables import database, files
+from sagerec_training.tables.catalogue import describe_items, list_items
+from sagerec_training.tables.columns import Layout
+from sagerec_training.tables.files import File, PathLike
+from sagerec_training.tables.formats import Opener
+from sagerec_training.tables.interactions import leave_out_crawlers, merge_repeats
 from sagerec_training.tables.report import Report
 from sagerec_training.tables.settings import DataSettings
+from sagerec_training.tables.table import Table
+from sagerec_training.tables.times import add_times
+from sagerec_training.tables.vectors import VectorTable
+from sagerec_training.tables.weights import add_weights
 
-Data = Any
+
+class Frame(Protocol):
+    """A pandas, polars or Arrow table."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+Data = PathLike | Sequence[PathLike] | Frame
+"""A file, a folder, a zip or a glob, several of those, or a data frame."""
 
 
 def read(
-    data: Data, items: Data | None = None, settings: DataSettings = DataSettings()
+    data: Data,
+    items: Data | None = None,
+    settings: DataSettings = DataSettings(),  # noqa: B008 (it is immutable)
 ) -> tuple[Dataset, Report]:
-    db, path = duckdb.connect(), Path(data)
-    options = "all_varchar=true, header=true"
-    if path.is_dir():
-        suffix = "csv" if (path / "ratings.csv").exists() else "dat"
-        path, items = path / f"ratings.{suffix}", path / f"movies.{suffix}"
-        if suffix == "dat":
-            options = "all_varchar=true, header=false, delim='::', quote='', encoding='latin-1'"
-    db.execute(f"create table log as from read_csv(?, {options})", [str(path)])
-    width = len(db.table("log").columns)
-    time, weight = f"#{width}::bigint * 1000" if width > 2 else "0", "#3::float >= 3" if width > 3 else "true"
-    db.execute(f"create table events as select #1 u, #2 i, {time} t, {weight} w from log")
-    rows = db.execute(f"from read_csv(?, {options})", [str(items)]).fetchall() if items else []
-    known = {row[0]: row for row in rows}
-    ids = sorted({*known, *(row[0] for row in db.sql("select distinct i from events").fetchall())})
-    users = [row[0] for row in db.sql("select distinct u from events order by u").fetchall()]
-    db.execute("create table ids as select unnest($1) i, unnest(range(len($1))) item", [ids])
-    db.execute("create table us as select unnest($1) u, unnest(range(len($1))) who", [users])
-    pairs = db.sql(
-        "select who, item, min(t) t, max(w) w from events join ids using (i) join us using (u) group by all"
-    ).fetchnumpy()
-    rows = [known.get(id, (id, "", "")) for id in ids]
-    genres = [[g for g in (row[2] or "").split("|") if g and g != "(no genres listed)"] for row in rows]
-    table = ItemTable([row[1] or "" for row in rows], genres, [[] for _ in ids], [""] * len(ids))
+    """Reads interactions and, from `items` or from beside them, a catalogue. Bad input raises `DataError`."""
+    report = Report()
+    with database.temporary() as db:
+        log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
+        leave_out_crawlers(log, settings.max_user_items)
+        item_ids = list_items(log, catalogue)
+        facts = describe_items(log, catalogue, tags)
+        if vectors:
+            facts = replace(facts, vectors=vectors.matrix(log))
+        timed = add_times(log, settings.date_order)
+        add_weights(log, settings)
+        pairs = merge_repeats(log)
+        user_ids = db.column('select "user" from users order by rowid')
+    report.users, report.items, report.interactions = len(user_ids), len(item_ids), len(pairs.users)
+    times = pairs.times if timed else None
     dataset = Dataset.of(
-        users,
-        ids,
-        table,
-        users=pairs["who"],
-        taken=pairs["item"],
-        times=pairs["t"] if width > 2 else None,
-        weights=pairs["w"],
+        user_ids, item_ids, facts, users=pairs.users, taken=pairs.items, times=times, weights=pairs.weights
     )
-    return dataset, Report(users=len(users), items=len(ids), interactions=len(pairs["who"]))
+    return dataset, report
+
+
+def _load(
+    data: Data, items: Data | None, settings: DataSettings, opener: Opener
+) -> tuple[Table, Table | None, Table | None, VectorTable | None]:
+    given = (data, items, settings.tags_file, settings.vectors_file)
+    logs, catalogues, tags, vectors = (_inputs(each, opener.database.scratch) for each in given)
+    if found := [file for file in logs if isinstance(file, File)]:
+        # What an option names may lie in the same folder as the interactions.
+        named = {file.path.resolve() for file in (*catalogues, *tags, *vectors) if isinstance(file, File)}
+        logs, items_beside, tags_beside = files.divide(
+            [f for f in found if f.path.resolve() not in named] or found
+        )
+        catalogues, tags = catalogues or items_beside, tags or tags_beside
+    log = Table(opener, Layout.of_interactions(settings), logs)
+    key = log.columns["item"]
+    return (
+        log,
+        Table(opener, Layout.of_items(settings, key), catalogues) if catalogues else None,
+        Table(opener, Layout.of_tags(settings, key), tags) if tags else None,
+        VectorTable(opener, Layout.of_vectors(settings, key), vectors) if vectors else None,
+    )
+
+
+def _inputs(data: Data | None, scratch: Path) -> Sequence[object]:
+    if data is None:
+        return []
+    return files.find(data, scratch) if isinstance(data, str | os.PathLike | Sequence) else [data]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from sagerec_index.schema import Strict
 
@@ -20,6 +20,10 @@ class DataSettings(Strict):
     """The column of ratings."""
     event_column: str | None = None
     """The column of event types, such as view, purchase and return."""
+    quantity_column: str | None = None
+    """The column of quantities, where a negative one is a return."""
+    catalogue_id_column: str | None = None
+    """The column of item ids in the catalogue, tags and vectors, where its name is not a usual one."""
     title_column: str | None = None
     """The column of item titles."""
     genres_column: str | None = None
@@ -44,3 +48,12 @@ class DataSettings(Strict):
     """A weight for each event type; 0 is seen, but not liked. By default 0 for returns, and 1 for others."""
     max_user_items: int | None = Field(None, ge=1)
     """A user with more distinct items is left out as a crawler. By default, the limit follows the data."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode("ascii" if name is None else name)
+        except LookupError:
+            raise ValueError(f"{name!r} is no known encoding; try one such as cp1251 or latin-1") from None
+        return name

@@ -1,0 +1,149 @@
+"""Gathers what is known of each item from the catalogue, the tags and the log itself."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sagerec_index.errors import DataError
+from sagerec_training.dataset import ItemTable
+from sagerec_training.tables.columns import FACTS
+from sagerec_training.tables.report import Note, printable, shortened
+from sagerec_training.tables.table import EXAMPLES, Table
+
+MAX_TITLE_LENGTH = 200
+NO_LABELS = "('(no genres listed)', 'n/a', '#n/a', 'null', 'nan', '\\n', '-')"
+SEPARATORS = {"genres": "[|]", "tags": "[|,]"}
+ENDS_IN_YEAR = re.compile(r"\(\d{4}\)$")
+
+
+def list_items(log: Table, catalogue: Table | None) -> list[str]:
+    """Makes the table `items` of every id in the catalogue or the log, and returns them in its order."""
+    database = log.database
+    database.run(f"create table taken as select item, min(n) as n from {log.view} group by all")
+    if catalogue is None:
+        database.run("create table items as select item from taken")
+    else:
+        database.run(f"create table items as select distinct item from {catalogue.view}")
+        require_shared_ids(catalogue, log, "taken")
+        firsts = f"select min(n) from {catalogue.view} group by item"
+        catalogue.note("merged", f"n not in ({firsts})", "rows of the catalogue that repeat an id")
+        missing = "taken anti join items using (item)"
+        count, rows = database.row(f"select count(*), min(n, {EXAMPLES}) from {missing}")
+        what = "items that were added because the catalogue lacks them"
+        log.report.add_note(Note(kind="noted", count=count, what=what, examples=log.examples(rows or [])))
+        database.run(f"insert into items select item from {missing}")
+    return database.column("select item from items order by rowid")
+
+
+def require_shared_ids(table: Table, log: Table, known: str) -> None:
+    if not table.database.count(f"{table.view} semi join {known} using (item)"):
+        raise DataError(
+            f"The {table.layout.holds} and the interactions share no item id. Compare "
+            f"{table.cite('true', 'item')} with {log.cite('true', 'item')}. "
+            "If a wrong column was used, pass --catalogue-id-column or --item-column."
+        )
+
+
+def describe_items(log: Table, catalogue: Table | None, tags: Table | None) -> ItemTable:
+    """Each item's facts, in the order of the table `items`."""
+    facts = Facts(log, catalogue, log.database.count("items"))
+    facts.check_options()
+    titles, descriptions = facts.texts("title"), facts.texts("description")
+    if not any(titles):
+        # Tills call a product's name its description.
+        titles = [text if len(text) <= MAX_TITLE_LENGTH else "" for text in descriptions]
+    titles = list(map(_with_year, titles, facts.texts("year")))
+    tagged = None
+    if tags:
+        tags.leave_out("item not in (from items)", "tags of unknown items")
+        tagged = f"select item, [tag] as labels, count(*) as uses from {tags.view} group by item, tag"
+    return ItemTable(titles, facts.labels("genres"), facts.labels("tags", tagged), descriptions)
+
+
+@dataclass(frozen=True)
+class Facts:
+    log: Table
+    catalogue: Table | None
+    size: int
+
+    def check_options(self) -> None:
+        """An option for an item's fact may name a column of either table."""
+        tables = [table for table in (self.catalogue, self.log) if table]
+        for role, name in self.log.layout.chosen.items():
+            if name and role in FACTS and not any(role in table.columns for table in tables):
+                headers = shortened(", ".join(header for table in tables for header in table.headers), 1000)
+                raise DataError(printable(f"--{role}-column is {name!r}, but the columns are: {headers}."))
+
+    def texts(self, role: str) -> list[str]:
+        """Where an item has several values, the most frequent wins."""
+        texts = [""] * self.size
+        if values := self._values(role):
+            ranked = (
+                f"select item, first(value order by uses desc, value) as value from ({values}) group by all"
+            )
+            for row, text in self.log.database.rows(
+                f"select rowid, value from items join ({ranked}) using (item)"
+            ):
+                texts[row] = text
+        return texts
+
+    def labels(self, role: str, more: str | None = None) -> list[Sequence[str]]:
+        """All that an item was given, the most used first, and otherwise in the order of their cell."""
+        parts = [more] if more else []
+        if values := self._values(role):
+            split = (
+                f"coalesce(try_cast(value as varchar[]), regexp_split_to_array(value, '{SEPARATORS[role]}'))"
+            )
+            parts.append(f"select item, {split} as labels, uses from ({values})")
+        labels: list[Sequence[str]] = [()] * self.size
+        for row, found in self.log.database.rows(_ranked_labels(" union all ".join(parts))) if parts else []:
+            labels[row] = found
+        return labels
+
+    def _values(self, role: str) -> str | None:
+        """SQL for each item's values and their uses. The log only fills what the catalogue leaves empty."""
+        database, parts = self.log.database, []
+        for table in (self.catalogue, self.log):
+            if table and role in table.columns:
+                name = f"{table.name}_{role}"
+                database.run(f"""
+                    create table {name} as select item, "{role}" as value, count(*) as uses
+                    from {table.view} where value is not null group by all""")
+                if table is self.catalogue or self._describes_items(role, name):
+                    parts.append(name)
+        if len(parts) == 2:
+            return f"from {parts[0]} union all from {parts[1]} anti join {parts[0]} using (item)"
+        return f"from {parts[0]}" if parts else None
+
+    def _describes_items(self, role: str, values: str) -> bool:
+        """In a log, "title" may be a review's and "year" an order's. An item's own seldom changes."""
+        agreeing, others = self.log.database.row(f"""
+            select sum(top - 1), sum(total - 1)
+            from (select max(uses) as top, sum(uses) as total from {values} group by item)""")
+        if role in self.log.layout.chosen or not others or agreeing >= 0.7 * others:
+            return True
+        self.log.report.rules.append(
+            f"The column {self.log.columns[role]!r} varies between one item's rows, so it isn't used. "
+            f"To use it, pass --{role}-column."
+        )
+        return False
+
+
+def _ranked_labels(lists: str) -> str:
+    """Labels that differ only in case are one, spelled as it is for the most items."""
+    return f"""
+        with given as (
+            select item, cell(label) as label, lower(cell(label)) as key, place, uses
+            from (select item, unnest(labels) as label, generate_subscripts(labels, 1) as place, uses from ({lists}))
+            where key not in {NO_LABELS}),
+        spellings as (
+            select key, first(label order by users desc, label) as label
+            from (select key, label, count(distinct item) as users from given group by all) group by key),
+        ranked as (select item, key, sum(uses) as uses, min(place) as place from given group by all)
+        select items.rowid, list(label order by uses desc, place, key)
+        from ranked join spellings using (key) join items using (item) group by all"""
+
+
+def _with_year(title: str, year: str) -> str:
+    found = re.match(r"[12]\d{3}(?!\d)", year)
+    return f"{title} ({found[0]})" if found and title and not ENDS_IN_YEAR.search(title) else title

@@ -1,0 +1,56 @@
+"""The user's own item vectors, such as those of product images."""
+
+import numpy as np
+
+from sagerec_index.arrays import Array
+from sagerec_index.errors import DataError
+from sagerec_training.tables.catalogue import require_shared_ids
+from sagerec_training.tables.source import Source
+from sagerec_training.tables.table import Table
+
+BLOCK_VALUES = 1 << 24
+
+
+class VectorTable(Table):
+    """An id, and either one column of lists or a column for each number."""
+
+    def select(self, source: Source, positions: dict[str, int]) -> dict[str, str]:
+        others = [at for at, name in enumerate(source.columns) if name and at != positions["item"]]
+        if "vector" in positions or len(others) == 1:
+            vector = f"try_cast(#{positions.get('vector', others[0]) + 1} as float[])"
+        else:
+            vector = f"[{', '.join(f'number(#{at + 1}::varchar)' for at in others)}]::float[]"
+        return {"item": source.text(positions["item"]), "vector": vector}
+
+    def matrix(self, log: Table) -> Array:
+        """The vectors in the order of the table `items`, with zeros for an item that has none."""
+        require_shared_ids(self, log, "items")
+        self.leave_out("item not in (from items)", "vectors of unknown items")
+        width = self._width()
+        matrix = np.zeros((self.database.count("items"), width), np.float32)
+        step, end = BLOCK_VALUES // width, self.database.count(self.name)
+        places = self.database.arrays(
+            f"select n, items.rowid as row from {self.view} join items using (item)"
+        )
+        rows = np.full(end, -1)
+        rows[places["n"]] = places["row"]
+        for start in range(0, end, step):
+            block = rows[start : start + step]
+            values = self.database.arrays(f"""
+                select unnest(list_resize(coalesce(vector, []), {width}, 0)) as value
+                from {self.name} where rowid >= {start} and rowid < {start + step}""")["value"]
+            matrix[block[block >= 0]] = values.reshape(-1, width)[block >= 0]
+        return matrix
+
+    def _width(self) -> int:
+        (width,) = self.database.row(f"select coalesce(mode(len(vector)), 0) from {self.view}")
+        problems = {
+            "is not a list of finite numbers": "coalesce(len(vector), 0) = 0"
+            " or list_count(vector) < len(vector) or not isfinite(list_sum(vector))",
+            f"doesn't have {width} numbers, as most do": f"len(vector) != {width}",
+            "is given twice": f"n not in (select min(n) from {self.view} group by item)",
+        }
+        for problem, condition in problems.items():
+            if self.database.count(f"{self.view} where {condition}"):
+                raise DataError(f"{self.cite(condition, 'item')} has a vector that {problem}.")
+        return int(width)
