@@ -29,6 +29,10 @@ class BusyError(StoreError):
     """Another run holds the store's lock."""
 
 
+class EditsRefusedError(StoreError):
+    """The store has nowhere to keep edits."""
+
+
 class RejectedError(SagerecError):
     """The gate kept a new version from going live."""
 

@@ -1,0 +1,135 @@
+"""Keeps a recommender in step with a store, and keeps the last good one when the store fails."""
+
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from sagerec_index.errors import DamagedVersionError, StoreError
+from sagerec_index.recommender import Recommender
+from sagerec_index.store.edits import EditState
+from sagerec_index.store.ledger import Ledger, extended
+from sagerec_index.store.seal import resized_files
+from sagerec_index.version import Version
+
+if TYPE_CHECKING:
+    from sagerec_index.store.store import Store
+
+log = logging.getLogger("sagerec.store")
+
+_RETRY_DAMAGED = 30
+_RETRY_UNREACHABLE = 1
+
+
+@dataclass(frozen=True)
+class _Failure:
+    message: str
+    retry_at: float
+
+
+class Follower:
+    """Thread-safe. Versions and edits refresh apart, so that a slow download never delays an edit."""
+
+    def __init__(self, store: "Store") -> None:
+        self.current: Recommender | None = None
+        self.ledger = Ledger()
+        """As of the last refresh."""
+        self._store = store
+        self._ledger_text: bytes | None = None
+        self._version: Version | None = None
+        self._folder = Path()
+        self._edits: EditState | None = None
+        self._applied: tuple[object, ...] = ()
+        self._failures: dict[str, _Failure] = {}
+        self._problems: dict[str, str | None] = {"versions": None, "edits": None}
+        self._versions_lock, self._edits_lock, self._swap_lock = Lock(), Lock(), Lock()
+
+    @property
+    def problem(self) -> str | None:
+        """Why `current` may be behind the store."""
+        return "; ".join(filter(None, self._problems.values())) or None
+
+    def refresh(self) -> bool:
+        """Returns whether `current` changed. A store that fails shows in `problem`, and raises nothing."""
+        return self.refresh_edits() | self.refresh_version()
+
+    def refresh_edits(self) -> bool:
+        with self._edits_lock:
+            try:
+                self._edits = self._store.edits.state(self._edits)
+                self._report("edits", None)
+            except StoreError as error:
+                self._report("edits", str(error))
+        return self._swap()
+
+    def refresh_version(self) -> bool:
+        before = self.current
+        with self._versions_lock:
+            try:
+                self._read_ledger()
+                self._report("versions", self._open_newest_sound())
+            except (StoreError, OSError) as error:
+                self._report("versions", str(error))
+        self._swap()
+        return self.current is not before
+
+    def _read_ledger(self) -> None:
+        text = self._store.shelf.read_ledger()
+        if text == self._ledger_text:
+            return
+        if text is None:
+            raise StoreError("the store's ledger has vanished")
+        ledger = Ledger.parse(text)
+        if ledger.genres != self.ledger.genres:
+            self.refresh_edits()  # a genre that an edit brought before this publish comes first
+        self._store.shelf.forget_copies(but=ledger.kept)
+        self.ledger, self._ledger_text, self._failures = ledger, text, {}
+
+    def _open_newest_sound(self) -> str | None:
+        """Returns what is wrong with the live version."""
+        lineage = self.ledger.lineage
+        for name in reversed(lineage):
+            if self._is_open(name) or self._try_to_open(name):
+                break
+        failure = self._failures.get(lineage[-1]) if lineage else None
+        return failure and failure.message
+
+    def _is_open(self, name: str) -> bool:
+        # Reading a mapped file that has been cut short is a bus error, so such a version is let go.
+        if self._version is None or self._version.manifest.version != name:
+            return False
+        return not resized_files(self._folder, self._version.manifest)
+
+    def _try_to_open(self, name: str) -> bool:
+        if name in self._failures and time.monotonic() < self._failures[name].retry_at:
+            return False
+        try:
+            folder, manifest = self._store.shelf.fetch(name)
+            self._folder, self._version = folder, Version(folder, manifest)
+        except Exception as error:  # FAISS and ONNX Runtime have errors of their own
+            message = str(error) if isinstance(error, StoreError) else f"can't open version {name}: {error!r}"
+            passing = isinstance(error, StoreError) and not isinstance(error, DamagedVersionError)
+            delay = _RETRY_UNREACHABLE if passing else _RETRY_DAMAGED
+            self._failures[name] = _Failure(message, time.monotonic() + delay)
+            return False
+        self._failures.pop(name, None)
+        return True
+
+    def _swap(self) -> bool:
+        with self._swap_lock:
+            version, state, published = self._version, self._edits, self.ledger.genres
+            # Until the edits have been read once, any answer might show a hidden item.
+            if version is None or state is None or (version, state.revision, published) == self._applied:
+                return False
+            self.current = Recommender(version, state.edits, extended(state.genres, published))
+            self._applied = (version, state.revision, published)
+            return True
+
+    def _report(self, part: str, problem: str | None) -> None:
+        if problem and problem != self._problems[part]:
+            log.warning(problem)
+        elif self._problems[part] and not problem:
+            log.info("the store's %s can be read again", part)
+        self._problems[part] = problem

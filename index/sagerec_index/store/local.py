@@ -1,0 +1,92 @@
+"""A store's files in a folder."""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from sagerec_index.errors import BusyError
+from sagerec_index.manifest import Manifest
+from sagerec_index.store.ledger import LEDGER
+from sagerec_index.store.seal import VERSION_NAME, verify
+from sagerec_index.store.shelf import LockName, reported
+
+DRAFT_PREFIX = ".draft-"
+
+
+class LocalShelf:
+    """Reading creates nothing, so the folder may be missing or read-only."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.versions = self.drafts = root / "versions"
+
+    def read_ledger(self) -> bytes | None:
+        with self._reported("read"):
+            try:
+                return (self.root / LEDGER).read_bytes()
+            except FileNotFoundError:
+                return None
+
+    def write_ledger(self, text: bytes) -> None:
+        with self._reported("write to"):
+            pending = self.root / f".{LEDGER}"
+            pending.write_bytes(text)
+            _flush(pending)
+            pending.replace(self.root / LEDGER)
+            _flush(self.root)
+
+    def add(self, name: str, folder: Path) -> None:
+        with self._reported("write to"):
+            _flush(*folder.iterdir(), folder)
+            self.versions.mkdir(exist_ok=True)
+            folder.rename(self.versions / name)
+            _flush(self.versions, self.root)
+
+    def fetch(self, name: str) -> tuple[Path, Manifest]:
+        with self._reported("read"):
+            return self.versions / name, verify(self.versions / name)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        with self._reported("prune"):
+            for folder in self.versions.glob(f"{DRAFT_PREFIX}*"):
+                shutil.rmtree(folder)
+            self.delete_versions(but=names)
+
+    def delete_versions(self, but: Collection[str]) -> None:
+        # The store may be a folder that holds other things, so only our own names are touched.
+        for folder in self.versions.glob("*"):
+            if VERSION_NAME.fullmatch(folder.name) and folder.name not in but:
+                shutil.rmtree(folder)
+
+    def forget_copies(self, but: Collection[str]) -> None:
+        """There are none."""
+
+    @contextmanager
+    def lock(self, name: LockName, seconds: float) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # slow to import, and readers need no lock
+
+        lock = FileLock(self.root / f"{name}.lock", timeout=seconds, poll_interval=0.01)
+        with self._reported("write to"):
+            try:
+                self.root.mkdir(parents=True, exist_ok=True)
+                lock.acquire()
+            except Timeout:
+                raise BusyError(f"another run holds the {name} lock of {self.root}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _reported(self, action: str) -> AbstractContextManager[None]:
+        return reported(f"{action} the store {self.root}", OSError)
+
+
+def _flush(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

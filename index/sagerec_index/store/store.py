@@ -1,0 +1,160 @@
+"""Publishes, lists, rolls back and prunes versions."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING
+
+from sagerec_index.errors import NoModelError, StoreError
+from sagerec_index.manifest import Contents, Manifest
+from sagerec_index.store.edits import Edits
+from sagerec_index.store.ledger import Ledger, Record, Run, Verdict
+from sagerec_index.store.local import DRAFT_PREFIX, LocalShelf
+from sagerec_index.store.seal import new_name, seal
+from sagerec_index.store.settings import StoreSettings
+from sagerec_index.store.shelf import Shelf, reported
+
+if TYPE_CHECKING:
+    from sagerec_index.recommender import Recommender
+
+_LEDGER_PATIENCE = 30
+
+
+class Store:
+    """Touches nothing until it is asked to."""
+
+    def __init__(self, settings: StoreSettings) -> None:
+        self.settings = settings
+        self.shelf: Shelf
+        location, edits_file = settings.store.removeprefix("file://"), None
+        if "://" in location:
+            from sagerec_index.store.remote import RemoteShelf  # fsspec is slow to import
+
+            self.shelf = RemoteShelf(settings)
+        else:
+            root = Path(location).expanduser().absolute()
+            self.shelf, edits_file = LocalShelf(root), root / "edits.sqlite"
+        self.edits = Edits(self.shelf, edits_file, settings.database_url)
+
+    def ledger(self) -> Ledger:
+        return Ledger.parse(self.shelf.read_ledger())
+
+    def versions(self) -> list[Record]:
+        """Newest first, with the runs that the gate rejected."""
+        return self.ledger().records[::-1]
+
+    def last_run(self) -> Run | None:
+        return self.ledger().last_run
+
+    def open(self) -> "Recommender":
+        """The live version with the edits as they are now. A `Follower` keeps up with changes."""
+        from sagerec_index.store.follower import Follower  # listing versions needs no FAISS
+
+        follower = Follower(self)
+        follower.refresh()
+        if follower.current is None:
+            raise NoModelError(
+                follower.problem or f"{self.settings.store} holds no model: run `sagerec train`"
+            )
+        return follower.current
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held for the whole of a run that adds versions. Rollbacks and edits don't wait for it."""
+        with self.shelf.lock("training", seconds=0):
+            self._sweep()
+            yield
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """An empty folder, which only its owner can read because versions hold people's histories."""
+        with reported("make a folder for the new version", OSError):
+            self.shelf.drafts.mkdir(parents=True, exist_ok=True)
+            folder = Path(mkdtemp(prefix=DRAFT_PREFIX, dir=self.shelf.drafts))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish(self, folder: Path, contents: Contents, verdict: Verdict | None = None) -> Manifest:
+        """Makes a staging folder the live version, and prunes. The caller holds the lock."""
+        from sagerec_index.catalogue.trained import Catalogue
+
+        genres = Catalogue(folder).genre_names
+        manifest = seal(folder, contents)
+        self.shelf.add(manifest.version, folder)
+        record = _record(manifest.version, manifest.created, contents, verdict or Verdict())
+        keep = self.settings.keep_versions
+        self.amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
+        self._sweep()
+        return manifest
+
+    def reject(self, contents: Contents, verdict: Verdict) -> None:
+        """Keeps a run's figures and the gate's reasons, but no files."""
+        now = datetime.now(UTC)
+        record = _record(new_name(now), now, contents, verdict)
+        self.amend(lambda ledger: ledger.with_record(record))
+
+    def record_run(self, run: Run) -> None:
+        self.amend(lambda ledger: ledger.model_copy(update={"last_run": run}))
+
+    def rollback(self, name: str | None = None) -> Record:
+        """Makes a kept version live, by default the one before the live one."""
+        target = _rollback_target(self.ledger(), name)
+        self.shelf.fetch(target)
+        live = self.amend(lambda ledger: ledger.with_live(_rollback_target(ledger, target))).live
+        assert live is not None
+        return live
+
+    def erase(self, user_id: str) -> dict[str, str]:
+        """Replaces each version that knows this person by one that doesn't. Returns old and new names."""
+        from sagerec_index.store.erasure import copy_without
+
+        names = {}
+        with self.lock():
+            for name in self.ledger().kept:
+                source, manifest = self.shelf.fetch(name)
+                with self.staging() as folder:
+                    if copy_without(user_id, source, folder):
+                        names[name] = seal(folder, manifest, manifest.created).version
+                        self.shelf.add(names[name], folder)
+            self.amend(lambda ledger: ledger.renamed(names))
+            self._sweep()
+        return names
+
+    def amend(self, change: Callable[[Ledger], Ledger]) -> Ledger:
+        with self.shelf.lock("ledger", _LEDGER_PATIENCE):
+            ledger = change(self.ledger())
+            self.shelf.write_ledger(ledger.model_dump_json().encode())
+        return ledger
+
+    def _sweep(self) -> None:
+        self.shelf.keep_only(self.ledger().kept)
+
+
+def _record(name: str, created: datetime, contents: Contents, verdict: Verdict) -> Record:
+    rejected = verdict.result == "rejected"
+    return Record(
+        name=name,
+        created=created,
+        status="rejected" if rejected else "kept",
+        data=contents.data,
+        settings=contents.settings,
+        models={task: m.model_copy(update={"curve": [], "index": {}}) for task, m in contents.models.items()},
+        gate=verdict,
+        has_files=not rejected,
+    )
+
+
+def _rollback_target(ledger: Ledger, name: str | None) -> str:
+    if not ledger.lineage:
+        raise NoModelError("the store holds no version to roll back to")
+    if name is None and len(ledger.lineage) > 1:
+        return ledger.lineage[-2]
+    if name is not None and name in ledger.kept:
+        return name
+    problem = "no version comes before the live one" if name is None else f"no version {name!r} is kept"
+    raise StoreError(f"{problem}. The store has: {', '.join(reversed(ledger.kept))}")

@@ -1,0 +1,45 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests import servers
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment():
+    """The developer's settings must not point a test at a real store or cloud."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("SAGEREC_", "AWS_", "FSSPEC_"))]:
+            patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    with servers.Redis(tmp_path_factory.mktemp("redis")).running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """Shared, so a test that kills it starts it again."""
+    with tempfile.TemporaryDirectory() as folder, servers.Postgres(Path(folder)).running() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres_server):
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A store with one planted version."""
+    from tests import stores
+
+    store = stores.at(tmp_path / "store")
+    stores.publish(store)
+    return store

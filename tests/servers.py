@@ -1,0 +1,140 @@
+"""Real Redis, PostgreSQL and S3 servers, on free loopback ports."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from secrets import token_hex
+
+import pytest
+
+HOST = "127.0.0.1"
+
+
+def missing(what):
+    """Skips the test, or fails it where REQUIRE_ALL_TESTS is set."""
+    (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") else pytest.skip)(f"install {what}")
+
+
+def program(name, package, folders=()):
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    return shutil.which(name, path=path) or missing(package)
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    """Can be killed, started again on the same port, and frozen."""
+
+    def __init__(self, command, port, folder, **options):
+        self.port, self.folder, self._command, self._options = port, folder, list(map(str, command)), options
+        self._process = None
+
+    def start(self):
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            options = {"stdout": output, "stderr": output, "cwd": self.folder, **self._options}
+            self._process = subprocess.Popen(self._command, start_new_session=True, **options)
+        wait_until(lambda: self._process.poll() is not None or self._is_ready())
+        assert self._process.poll() is None, log.read_text()
+        return self
+
+    def kill(self):
+        if self._process and self._process.poll() is None:
+            self._signal(signal.SIGKILL)
+            self._process.wait()
+
+    def freeze(self):
+        self._signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal(signal.SIGCONT)
+
+    @contextmanager
+    def running(self):
+        try:
+            yield self.start()
+        finally:
+            self.kill()
+
+    def _signal(self, number):
+        os.killpg(self._process.pid, number)
+
+    def _is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
+
+
+class Redis(Server):
+    def __init__(self, folder):
+        port = free_port()
+        command = [program("redis-server", "redis-server"), "--bind", HOST, "--port", port, "--save", ""]
+        super().__init__(command, port, folder)
+        self.url = f"redis://{HOST}:{port}/0"
+
+
+class Postgres(Server):
+    """`folder` must be one that any user can reach, because PostgreSQL refuses to run as root."""
+
+    def __init__(self, folder):
+        programs = (
+            Path(program("initdb", "postgresql", Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
+        )
+        options = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            options = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        create = [programs / "initdb", "data", "--username=test", "--auth=trust", "--encoding=UTF8"]
+        subprocess.run(
+            [*create, "--no-locale", "--no-sync"], cwd=folder, check=True, capture_output=True, **options
+        )
+        port = free_port()
+        command = [programs / "postgres", "-D", "data", "-h", HOST, "-p", port, "-k", "", "-F"]
+        super().__init__(command, port, folder, **options)
+
+    def new_database(self):
+        """Returns its URL."""
+        name = f"test_{token_hex(4)}"
+        with self._connect() as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def kill(self):
+        # Its children have process groups of their own, and this signal takes them along.
+        if self._process and self._process.poll() is None:
+            self._process.send_signal(signal.SIGQUIT)
+            self.thaw()
+            self._process.wait()
+
+    def _url(self, name):
+        return f"postgresql://test:secret-password@{HOST}:{self.port}/{name}"
+
+    def _connect(self):
+        import psycopg
+
+        return psycopg.connect(self._url("postgres"), autocommit=True)
+
+    def _is_ready(self):
+        import psycopg
+
+        with suppress(psycopg.OperationalError), self._connect():
+            return True
+        return False
