@@ -27,10 +27,14 @@ class TrainSettings(Strict):
     users: UserSettings = UserSettings()
     histories: HistorySettings = HistorySettings()
 
+    @property
+    def item_recipe(self) -> ItemSettings:
+        return self.items.as_published() if self.recipe == "paper" else self.items
+
     def recorded(self) -> dict[str, Any]:
         """What a manifest keeps. Reading's settings show in the data's fingerprint instead."""
         recorded = self.model_dump(mode="json", include=set(TrainSettings.model_fields) - {"data", "device"})
-        del recorded["items"]["ray_address"]
+        recorded["items"] = self.item_recipe.model_dump(exclude={"ray_address"})
         if self.items.text_model:
             recorded["items"]["text_model"] = self.items.text_model.rstrip("/").rpartition("/")[2]
         return recorded

@@ -1,0 +1,48 @@
+"""Trains every model of a job. The only way into the modules that import torch."""
+
+from collections.abc import Iterator
+
+from sagerec_index.catalogue.features import Featuriser
+from sagerec_index.catalogue.trained import Catalogue
+from sagerec_index.errors import DataError
+from sagerec_index.manifest import Task
+from sagerec_training import runtime as runtimes
+from sagerec_training.items.features import ItemFeatures, embed_texts
+from sagerec_training.items.training import ItemTrainer
+from sagerec_training.job import Job, Result
+from sagerec_training.learned import Learned
+from sagerec_training.runtime import Runtime
+
+
+def learn(job: Job) -> Iterator[Result]:
+    settings = job.settings
+    with runtimes.start(settings.seed, settings.device, job.progress) as runtime:
+        features = _features(job, runtime)
+        name = settings.model or ("multisage" if features.genre_count else "pinsage")
+        if name == "multisage" and not features.genre_count:
+            raise DataError("MultiSAGE needs genres, and no item has one. Pass --items, or --model pinsage.")
+        trainer = ItemTrainer(name, features, job.histories, settings.item_recipe, settings.sampler, runtime)
+        trials: dict[Task, Learned | None] = {"items": job.item_split and trainer.trial(job.item_split)}
+        finals: dict[Task, Learned] = {}
+        for task, (trial, final) in _people_models(job, runtime):
+            trials[task], finals[task] = trial, final
+        yield Result(features.content, {task: trial for task, trial in trials.items() if trial})
+        yield Result(features.content, {"items": trainer.final(), **finals})
+
+
+def _features(job: Job, runtime: Runtime) -> ItemFeatures:
+    text_model = job.settings.items.text_model
+    texts = embed_texts(job.items, text_model, runtime) if text_model else None
+    return ItemFeatures.of(Catalogue(job.catalogue), Featuriser.load(job.catalogue), job.items, texts)
+
+
+def _people_models(job: Job, runtime: Runtime) -> Iterator[tuple[Task, tuple[Learned | None, Learned]]]:
+    settings, data = job.settings, (job.histories, job.people_split)
+    if settings.user_model:
+        from sagerec_training.people.users import learn_users
+
+        yield "users", learn_users(settings.user_model, *data, settings.users, settings.recipe, runtime)
+    if settings.history_model:
+        from sagerec_training.people.sequences import learn_histories
+
+        yield "histories", learn_histories(*data, settings.histories, settings.recipe, runtime)
