@@ -1,6 +1,7 @@
 import os
 import tempfile
 from pathlib import Path
+from secrets import token_hex
 
 import pytest
 
@@ -33,6 +34,21 @@ def postgres_server():
 @pytest.fixture
 def database_url(postgres_server):
     return postgres_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """This process and its children find it through the environment."""
+    with servers.S3(tmp_path_factory.mktemp("s3")).running() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        server.files().mkdir("models")
+        yield server
+
+
+@pytest.fixture
+def s3_url(s3_server):
+    return f"s3://models/{token_hex(4)}"
 
 
 @pytest.fixture

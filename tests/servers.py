@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
@@ -26,9 +26,13 @@ def program(name, package, folders=()):
     return shutil.which(name, path=path) or missing(package)
 
 
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+
+
 def free_port():
-    with socket.create_server((HOST, 0)) as server:
-        return server.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def wait_until(condition, seconds=60):
@@ -138,3 +142,37 @@ class Postgres(Server):
         with suppress(psycopg.OperationalError), self._connect():
             return True
         return False
+
+
+class S3(Server):
+    """SeaweedFS. Left alone, each of its parts would take a fixed port on a public address."""
+
+    KEY, SECRET = "test-key", "test-secret"
+
+    def __init__(self, folder):
+        parts = [
+            f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
+        ]
+        ports = dict(zip(parts, free_ports(len(parts)), strict=True))
+        command = [program("weed", "seaweedfs (conda-forge has it)"), "server", "-s3", f"-dir={folder}"]
+        command += [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3.port.iceberg=0"]
+        command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0"]
+        command += ["-master.raftHashicorp", "-master.electionTimeout=1s", "-master.heartbeatInterval=100ms"]
+        command += [f"-{part}={port}" for part, port in ports.items()]
+        keys = {"AWS_ACCESS_KEY_ID": self.KEY, "AWS_SECRET_ACCESS_KEY": self.SECRET}
+        super().__init__(command, ports["s3.port"], folder, env=keys)
+        self.environment = keys | {
+            "AWS_ENDPOINT_URL": f"http://{HOST}:{self.port}",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_MAX_ATTEMPTS": "1",
+            "NO_PROXY": HOST,
+        }
+
+    def files(self):
+        import s3fs
+
+        endpoint = self.environment["AWS_ENDPOINT_URL"]
+        return s3fs.S3FileSystem(
+            key=self.KEY, secret=self.SECRET, endpoint_url=endpoint, use_listings_cache=False
+        )

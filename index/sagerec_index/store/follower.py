@@ -84,7 +84,7 @@ class Follower:
         ledger = Ledger.parse(text)
         if ledger.genres != self.ledger.genres:
             self.refresh_edits()  # a genre that an edit brought before this publish comes first
-        self._store.shelf.forget_copies(but=ledger.kept)
+        self._store.shelf.forget_copies(but=ledger.lineage[-2:])
         self.ledger, self._ledger_text, self._failures = ledger, text, {}
 
     def _open_newest_sound(self) -> str | None:

@@ -19,7 +19,7 @@ class LocalShelf:
     """Reading creates nothing, so the folder may be missing or read-only."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self.location = root, str(root)
         self.versions = self.drafts = root / "versions"
 
     def read_ledger(self) -> bytes | None:

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import sqlalchemy as sql
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from xxhash import xxh32_intdigest
 
 from sagerec_index.errors import BusyError, StoreError
@@ -36,7 +37,7 @@ def open_postgres(url: str, pooled: bool = False) -> Database:
 
 
 @contextmanager
-def advisory_lock(database: Database, name: str, seconds: float) -> Iterator[Callable[[], object]]:
+def advisory_lock(database: Database, name: str, seconds: float) -> Iterator[Callable[[], None]]:
     """Lasts as long as its connection. Yields a function that raises if that has been lost."""
     attempt = sql.select(sql.func.pg_try_advisory_lock(xxh32_intdigest(f"sagerec {name}".encode())))
     deadline = time.monotonic() + seconds
@@ -48,4 +49,12 @@ def advisory_lock(database: Database, name: str, seconds: float) -> Iterator[Cal
             if time.monotonic() >= deadline:
                 raise BusyError(f"another run holds the {name} lock in PostgreSQL")
             time.sleep(0.02)
-        yield lambda: connection.scalar(sql.select(1))
+        yield partial(_check, connection, name)
+
+
+def _check(connection: sql.Connection, name: str) -> None:
+    with suppress(SQLAlchemyError):
+        if not connection.invalidated:  # or it would connect afresh, without the lock
+            connection.execute(sql.select(1))
+            return
+    raise StoreError(f"the {name} lock was lost with the connection to PostgreSQL")

@@ -8,10 +8,11 @@ from typing import Literal, Protocol
 from sagerec_index.errors import StoreError
 from sagerec_index.manifest import Manifest
 
-LockName = Literal["training", "ledger"]
+LockName = Literal["training", "ledger", "copies"]
 
 
 class Shelf(Protocol):
+    location: str
     drafts: Path
     """A local folder for versions that are being built."""
 

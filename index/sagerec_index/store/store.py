@@ -57,7 +57,7 @@ class Store:
         follower.refresh()
         if follower.current is None:
             raise NoModelError(
-                follower.problem or f"{self.settings.store} holds no model: run `sagerec train`"
+                follower.problem or f"{self.shelf.location} holds no model: run `sagerec train`"
             )
         return follower.current
 

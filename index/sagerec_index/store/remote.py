@@ -1,0 +1,135 @@
+"""A store's files in object storage, with a copy on each machine for its workers to map."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from tempfile import gettempdir
+
+from xxhash import xxh3_64_hexdigest
+
+from sagerec_index.errors import DamagedVersionError, StoreError
+from sagerec_index.manifest import Manifest
+from sagerec_index.store.ledger import LEDGER
+from sagerec_index.store.local import LocalShelf
+from sagerec_index.store.seal import VERSION_NAME
+from sagerec_index.store.settings import StoreSettings
+from sagerec_index.store.shelf import LockName, reported
+
+_DOWNLOAD_PATIENCE = 3600
+
+
+class RemoteShelf:
+    """Relies on what S3, Google Cloud Storage and Azure promise: an object is replaced whole."""
+
+    def __init__(self, settings: StoreSettings) -> None:
+        with reported("open the store", ImportError, ValueError):
+            from fsspec.core import url_to_fs
+
+            self._files, root = url_to_fs(settings.store, use_listings_cache=False)
+        self._root = root.rstrip("/")
+        self.location: str = self._files.unstrip_protocol(self._root)  # without a password
+        self._database_url = settings.database_url
+        cache = settings.cache_dir or _private_temporary_folder()
+        self._copies = LocalShelf(cache.absolute() / xxh3_64_hexdigest(self.location.encode()))
+        self.drafts = self._copies.drafts
+        self._last_read: tuple[str, bytes] = ("", b"")
+        self._lock_checks: list[Callable[[], None]] = []
+
+    def read_ledger(self) -> bytes | None:
+        """Downloads it only when its entity tag has changed."""
+        path = f"{self._root}/{LEDGER}"
+        with self._reported("read"), suppress(FileNotFoundError):
+            stamp, (last_stamp, text) = self._files.ukey(path), self._last_read
+            if stamp != last_stamp:
+                text = self._files.cat_file(path)
+                self._last_read = stamp, text
+            return text
+        return None
+
+    def write_ledger(self, text: bytes) -> None:
+        self._check_locks()
+        with self._reported("write to"):
+            self._files.pipe_file(f"{self._root}/{LEDGER}", text)
+
+    def add(self, name: str, folder: Path) -> None:
+        files = list(folder.iterdir())
+        with self._reported("write to"):
+            self._files.put(list(map(str, files)), [f"{self._folder(name)}/{file.name}" for file in files])
+
+    def fetch(self, name: str) -> tuple[Path, Manifest]:
+        with suppress(DamagedVersionError):
+            return self._copies.fetch(name)
+        with self._copies_lock():
+            with suppress(DamagedVersionError):  # another worker may have made the copy meanwhile
+                return self._copies.fetch(name)
+            self._download(name)
+            return self._copies.fetch(name)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        self._check_locks()
+        with self._reported("prune"):
+            for path in self._list(f"{self._root}/versions"):
+                name = path.rstrip("/").rpartition("/")[2]
+                if VERSION_NAME.fullmatch(name) and name not in names:
+                    self._files.rm(self._folder(name), recursive=True)
+        with self._copies_lock():
+            self._copies.keep_only(names)
+
+    def forget_copies(self, but: Collection[str]) -> None:
+        with self._copies_lock():
+            self._copies.delete_versions(but)
+
+    @contextmanager
+    def lock(self, name: LockName, seconds: float) -> Iterator[None]:
+        if not self._database_url:
+            raise StoreError(
+                "changing a remote store needs PostgreSQL for its lock: set SAGEREC_DATABASE_URL"
+            )
+        from sagerec_index.store.postgres import advisory_lock, open_postgres  # readers may have no database
+
+        with advisory_lock(open_postgres(self._database_url.get_secret_value()), name, seconds) as check:
+            self._lock_checks.append(check)
+            try:
+                yield
+            finally:
+                self._lock_checks.remove(check)
+
+    def _check_locks(self) -> None:
+        # A restart of PostgreSQL frees the lock, and another run may have begun since.
+        for check in self._lock_checks:
+            check()
+
+    def _download(self, name: str) -> None:
+        folder = self._copies.versions / name
+        with self._reported("copy a version from"):
+            # Other workers may have mapped the old copy, so its files are unlinked and never overwritten.
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(mode=0o700, parents=True)
+            if paths := self._list(self._folder(name)):
+                self._files.get(paths, [str(folder / path.rpartition("/")[2]) for path in paths])
+
+    def _list(self, folder: str) -> list[str]:
+        with suppress(FileNotFoundError):
+            return list(self._files.ls(folder, detail=False))
+        return []
+
+    def _folder(self, name: str) -> str:
+        return f"{self._root}/versions/{name}"
+
+    def _copies_lock(self) -> AbstractContextManager[None]:
+        return self._copies.lock("copies", _DOWNLOAD_PATIENCE)
+
+    def _reported(self, action: str) -> AbstractContextManager[None]:
+        # Each cloud's client has errors of its own.
+        return reported(f"{action} the store {self.location}", Exception)
+
+
+def _private_temporary_folder() -> Path:
+    with reported("make a folder for the store's versions", OSError):
+        folder = Path(gettempdir()) / f"sagerec-{os.getuid()}"
+        folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise StoreError(f"{folder} belongs to another user: set SAGEREC_CACHE_DIR")
+    return folder
