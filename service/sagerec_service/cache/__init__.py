@@ -1,0 +1,1 @@
+"""Keeps answers in a worker's memory, and shares them through Redis."""

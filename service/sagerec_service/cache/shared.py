@@ -1,0 +1,129 @@
+"""The answers that processes share through Redis. Whatever Redis does, a read ends soon and never fails."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from redis.asyncio import ConnectionPool
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import ResponseError
+from xxhash import xxh3_64_digest
+
+log = logging.getLogger("sagerec.service")
+
+_DEADLINE = 0.08  # a read waits for two round trips at most: the one under way, and its own
+_CONNECT_DEADLINE = 2.0
+_PROBE_INTERVAL = 1.0
+_MAX_ANSWER_BYTES = 256 * 2**10
+_MAX_QUEUED_BYTES = 2 * 2**20
+_SEAL_BYTES = 8
+
+_Command = tuple[Any, ...]
+
+
+class SharedCache:
+    """One task owns the connection, and sends all that waits for it in one round trip.
+
+    Requests only wait on futures of their own, so one that is cancelled can't leave a reply behind for
+    the next. While Redis is down they don't wait at all, and the task alone tries it again.
+    """
+
+    def __init__(self, url: str, seconds: int) -> None:
+        pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
+        self._connection = pool.make_connection()  # type: ignore[no-untyped-call]
+        self._prefix = f"sagerec:{version('sagerec')}:".encode()  # another release may rank differently
+        self._seconds = seconds
+        self._reads: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
+        self._writes: list[_Command] = []
+        self._queued_bytes = 0
+        self._has_work = asyncio.Event()
+        self.tried = asyncio.Event()
+        """Set once the first attempt to connect has ended."""
+        self.is_up = False
+        self.failures = 0
+        self.lost_writes = 0
+
+    async def get(self, key: bytes) -> bytes | None:
+        if not self.is_up:
+            return None
+        reply = asyncio.get_running_loop().create_future()
+        self._reads.append((self._prefix + key, reply))
+        self._has_work.set()
+        value: bytes | None = await reply
+        if value is None or value[:_SEAL_BYTES] != _seal(key, value[_SEAL_BYTES:]):
+            return None
+        return value[_SEAL_BYTES:]
+
+    def put(self, key: bytes, answer: bytes) -> None:
+        if not self.is_up or len(answer) > _MAX_ANSWER_BYTES:
+            return
+        if self._queued_bytes > _MAX_QUEUED_BYTES:
+            self.lost_writes += 1
+            return
+        self._writes.append((b"SET", self._prefix + key, _seal(key, answer) + answer, b"EX", self._seconds))
+        self._queued_bytes += len(answer)
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._connect()
+                while True:
+                    await self._serve_queue()
+            except Exception as error:  # a server that isn't Redis can make the parser raise anything
+                self._note_failure(error)
+            finally:
+                self.is_up = False
+                self._release_reads(len(self._reads), [])
+                await self._connection.disconnect(nowait=True)
+            await asyncio.sleep(_PROBE_INTERVAL)
+
+    async def _connect(self) -> None:
+        async with asyncio.timeout(_CONNECT_DEADLINE):
+            await self._connection.connect()
+        await self._round_trip([self._prefix], [])
+        log.info("Redis is up")
+        self.is_up = True
+        self.tried.set()
+
+    async def _serve_queue(self) -> None:
+        """With nothing to send it still reads a key now and then, so that `is_up` stays true to its name."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PROBE_INTERVAL):
+                await self._has_work.wait()
+        self._has_work.clear()
+        keys = [key for key, _ in self._reads]
+        writes, self._writes, self._queued_bytes = self._writes, [], 0
+        self._release_reads(len(keys), await self._round_trip(keys or [self._prefix], writes))
+
+    async def _round_trip(self, keys: list[bytes], writes: list[_Command]) -> list[bytes | None]:
+        connection = self._connection
+        async with asyncio.timeout(_DEADLINE):
+            await connection.send_packed_command(connection.pack_commands([(b"MGET", *keys), *writes]))
+            values: list[bytes | None] = await connection.read_response()
+            for _ in writes:
+                try:
+                    await connection.read_response()
+                except ResponseError:  # Redis is full, and still good for reading
+                    self.lost_writes += 1
+        return values
+
+    def _release_reads(self, count: int, values: list[bytes | None]) -> None:
+        for place, (_, reply) in enumerate(self._reads[:count]):
+            if not reply.done():
+                reply.set_result(values[place] if place < len(values) else None)
+        del self._reads[:count]
+
+    def _note_failure(self, error: Exception) -> None:
+        if self.is_up or not self.tried.is_set():
+            log.warning("Redis is down, so answers aren't shared: %s", str(error) or "it took too long")
+        self.failures += 1
+        self.tried.set()
+
+
+def _seal(key: bytes, answer: bytes) -> bytes:
+    """Tells our answer to this key from anything else that may lie under it."""
+    return xxh3_64_digest(key + answer)

@@ -1,0 +1,88 @@
+"""The model that a worker serves now, and the threads that keep it in step with the store."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event, Thread
+
+from sagerec_index.recommender import Recommender
+from sagerec_index.requests import RecommendQuery
+from sagerec_index.store.follower import Follower
+from sagerec_index.store.store import Store
+from sagerec_service.cache.memory import MemoryCache
+from sagerec_service.problems import Refusal
+
+log = logging.getLogger("sagerec.service")
+
+_EDITS_INTERVAL = 0.2
+_VERSIONS_INTERVAL = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Answers live and die with the recommender that gave them, so none can be stale."""
+
+    recommender: Recommender
+    answers: MemoryCache
+
+
+class Live:
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        self.store = store
+        self.follower = Follower(store)
+        self.has_looked = Event()
+        """Set once the store has been read, whether or not it holds a model."""
+        self._cache_bytes = cache_bytes
+        self._snapshot: Snapshot | None = None
+        self._announced = ""
+        self._stopped = Event()
+
+    def snapshot(self) -> Snapshot | None:
+        """For the event loop only, like the cache that comes with it."""
+        recommender = self.follower.current
+        if recommender and (self._snapshot is None or self._snapshot.recommender is not recommender):
+            self._snapshot = Snapshot(recommender, MemoryCache(self._cache_bytes))
+        return self._snapshot
+
+    def require(self) -> Snapshot:
+        if snapshot := self.snapshot():
+            return snapshot
+        if self.follower.problem:
+            raise Refusal(503, "no model could be loaded; the service's log has the cause")
+        raise Refusal(503, "there is no model yet: run `sagerec train`, and it is served at once")
+
+    def start(self) -> None:
+        """Two threads, so that a slow download never delays an edit, nor a frozen database a version."""
+        Thread(target=self._repeat, args=(self.follower.refresh_edits, _EDITS_INTERVAL), daemon=True).start()
+        Thread(target=self._repeat, args=(self._follow_versions, _VERSIONS_INTERVAL), daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _repeat(self, step: Callable[[], object], interval: float) -> None:
+        while not self._stopped.is_set():
+            try:
+                step()
+            except Exception:
+                log.exception("Couldn't follow the store")
+            self._stopped.wait(interval)
+
+    def _follow_versions(self) -> None:
+        if self.has_looked.is_set():
+            self.follower.refresh_version()
+        else:
+            self._look_first()
+        recommender = self.follower.current
+        if recommender and recommender.manifest.version != self._announced:
+            self._announced = recommender.manifest.version
+            log.info("Serving version %s", self._announced, extra={"version": self._announced})
+            # Loads the history network, if there is one, before a request has to wait for that.
+            recommender.rank(RecommendQuery(history=tuple(item.id for item in recommender.search("", 1))))
+
+    def _look_first(self) -> None:
+        try:
+            self.follower.refresh()
+        finally:
+            self.has_looked.set()
+        if self.follower.current is None:
+            log.info("Waiting for a model")

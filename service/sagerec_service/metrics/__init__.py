@@ -1,0 +1,1 @@
+"""Counts in each worker, and reports for all of them."""

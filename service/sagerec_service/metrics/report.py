@@ -1,0 +1,119 @@
+"""Adds up the workers' tallies as Prometheus metrics."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from sagerec_index.arrays import Array
+from sagerec_index.store.ledger import Ledger, Outcome
+from sagerec_service.cache.shared import SharedCache
+from sagerec_service.live import Live
+from sagerec_service.metrics.tally import BOUNDS, ENDPOINTS, STATUSES, TIERS, Tally
+
+_HEARTBEAT = 0.25
+_PRESUMED_DEAD = 3
+_ALWAYS_REPORTED = (200, 500, 503)  # a rate can't see the first error of a series that starts with it
+
+
+class Report:
+    """A collector that belongs to no registry, so that any number of apps can share a process."""
+
+    def __init__(self, tally: Tally, live: Live, shared: SharedCache | None) -> None:
+        self._tally = tally
+        self._live = live
+        self._shared = shared
+
+    async def keep_noting(self) -> None:
+        while True:
+            self._note_state()
+            await asyncio.sleep(_HEARTBEAT)
+
+    def collect(self) -> Iterator[Metric]:
+        self._note_state()
+        everyone = self._tally.of_all_workers()
+        alive = everyone[everyone["heartbeat"] > time.time() - _PRESUMED_DEAD]
+        yield from (_requests(everyone), _durations(everyone), _tiers(everyone))
+        yield from _workers(alive)
+        if self._shared:
+            yield from _redis(everyone, alive)
+        if recommender := self._live.follower.current:
+            version = {recommender.manifest.version: 1}
+            yield _labelled("sagerec_model_info", "The version that this worker serves.", "version", version)
+        yield from _last_training(self._live.follower.ledger)
+
+    def _note_state(self) -> None:
+        snapshot, shared = self._live.snapshot(), self._shared
+        self._tally.note(
+            model_created=snapshot.recommender.manifest.created.timestamp() if snapshot else 0,
+            cache_bytes=snapshot.answers.size if snapshot else 0,
+            store_problem=self._live.follower.problem is not None,
+            redis_up=shared.is_up if shared else 0,
+            redis_failures=shared.failures if shared else 0,
+            redis_lost_writes=shared.lost_writes if shared else 0,
+        )
+
+
+def _requests(workers: Array) -> Metric:
+    metric = CounterMetricFamily("sagerec_requests", "API requests.", labels=("endpoint", "status"))
+    for endpoint, counts in zip(ENDPOINTS, workers["requests"].sum(0), strict=True):
+        for status, count in zip(STATUSES, counts, strict=True):
+            if count or status in _ALWAYS_REPORTED:
+                metric.add_metric((endpoint, str(status)), count)
+    return metric
+
+
+def _durations(workers: Array) -> Metric:
+    about = "From when a worker takes up a request until its answer is ready."
+    metric = HistogramMetricFamily("sagerec_request_duration_seconds", about, labels=("endpoint",))
+    bounds = [*map(str, BOUNDS), "+Inf"]
+    totals = workers["durations"].sum(0).cumsum(1), workers["seconds"].sum(0)
+    for endpoint, counts, seconds in zip(ENDPOINTS, *totals, strict=True):
+        metric.add_metric((endpoint,), list(zip(bounds, counts, strict=True)), seconds)
+    return metric
+
+
+def _tiers(workers: Array) -> Metric:
+    metric = CounterMetricFamily("sagerec_answers", "Answered queries, by X-Cache.", labels=("cache",))
+    for tier, count in zip(TIERS, workers["tiers"].sum(0), strict=True):
+        metric.add_metric((tier,), count)
+    return metric
+
+
+def _workers(alive: Array) -> Iterator[Metric]:
+    created = alive["model_created"][alive["model_created"] > 0]
+    yield GaugeMetricFamily("sagerec_workers", "Running workers.", len(alive))
+    yield GaugeMetricFamily("sagerec_workers_ready", "Workers that have a model.", len(created))
+    yield GaugeMetricFamily("sagerec_cache_bytes", "Memory that answers take.", alive["cache_bytes"].sum())
+    about = "1 if a worker can't read the live version or the edits."
+    yield GaugeMetricFamily("sagerec_store_problem", about, alive["store_problem"].max())
+    if len(created):
+        about = "The age of the oldest version being served."
+        yield GaugeMetricFamily("sagerec_model_age_seconds", about, time.time() - created.min())
+
+
+def _redis(everyone: Array, alive: Array) -> Iterator[Metric]:
+    yield GaugeMetricFamily("sagerec_redis_up", "1 if every worker reaches Redis.", alive["redis_up"].min())
+    about = "Round trips that failed or took too long."
+    yield CounterMetricFamily("sagerec_redis_failures", about, everyone["redis_failures"].sum())
+    about = "Answers that Redis refused, or was too slow for."
+    yield CounterMetricFamily("sagerec_redis_lost_writes", about, everyone["redis_lost_writes"].sum())
+
+
+def _last_training(ledger: Ledger) -> Iterator[Metric]:
+    if run := ledger.last_run:
+        name = "sagerec_last_training"
+        outcomes = {outcome: int(outcome == run.outcome) for outcome in get_args(Outcome)}
+        yield _labelled(f"{name}_outcome", "1 for how the last training ended.", "outcome", outcomes)
+        yield GaugeMetricFamily(f"{name}_timestamp_seconds", "When it ended.", run.finished.timestamp())
+        yield GaugeMetricFamily(f"{name}_duration_seconds", "How long it took.", run.seconds)
+
+
+def _labelled(name: str, about: str, label: str, values: dict[str, int]) -> Metric:
+    metric = GaugeMetricFamily(name, about, labels=(label,))
+    for text, value in values.items():
+        metric.add_metric((text,), value)
+    return metric

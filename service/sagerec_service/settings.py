@@ -1,0 +1,43 @@
+"""How the service listens, caches and guards itself."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr
+
+from sagerec_index.schema import Strict
+
+
+def _none_if_blank(value: object) -> object:
+    """Compose passes an unset variable as an empty one, and a secret read from a file ends in a newline."""
+    text = value.get_secret_value() if isinstance(value, SecretStr) else value
+    return text.strip() or None if isinstance(text, str) else text
+
+
+def _check_scheme(url: SecretStr | None) -> SecretStr | None:
+    if url and not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("must start with redis://, rediss:// or unix://")
+    return url
+
+
+Secret = Annotated[SecretStr | None, BeforeValidator(_none_if_blank)]
+
+
+class ServiceSettings(Strict):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", min_length=1)
+    """The address to listen on."""
+    port: int = Field(8000, ge=0, le=65535)
+    """The port to listen on."""
+    workers: int = Field(1, ge=1, le=256)
+    """How many processes answer requests. Each keeps one core busy."""
+    redis_url: Annotated[Secret, AfterValidator(_check_scheme)] = None
+    """A Redis through which processes share answers."""
+    redis_seconds: int = Field(600, ge=1, le=30 * 86400)
+    """How long Redis keeps an answer."""
+    cache_megabytes: int = Field(64, ge=0)
+    """The memory in which each worker keeps answers."""
+    api_key: Secret = None
+    """When set, queries need it."""
+    admin_key: Secret = None
+    """Needed for edits, and good for queries too."""
