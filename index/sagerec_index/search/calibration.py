@@ -1,0 +1,112 @@
+"""Finds the smallest margin at which approximate search agrees with exact search under every trial filter."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from sagerec_index.arrays import Array, Ragged
+from sagerec_index.search.approximate import MAX_LISTED_ROWS, ApproximateIndex
+
+QuerySampler = Callable[[int, int | None], Array]
+"""Gives this many query vectors as the service builds them, steered towards a genre or not."""
+
+_TARGET = 0.965  # leaves room for sampling error above the promised 0.95
+_MARGINS = (*np.arange(2, 8, 0.125).tolist(), 8, 10, 15, 30, 100)
+_QUERIES = 200
+_TOP, _FETCHED = 10, 20
+_TRIED_GENRES = 8
+_SAME_SCORE = 1e-5
+_BLOCK = 50_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Queries under one filter, with the score that each one's exact list ends at."""
+
+    name: str
+    mask: Array
+    queries: Array
+    bars: Array
+
+    @classmethod
+    def of(cls, name: str, mask: Array, queries: Array, vectors: Array) -> Self:
+        rows, best = np.flatnonzero(mask), faiss.ResultHeap(len(queries), _TOP, keep_max=True)
+        for start in range(0, len(rows), _BLOCK):
+            block = vectors[rows[start : start + _BLOCK]]
+            best.add_result(*faiss.knn(queries, block, _TOP, faiss.METRIC_INNER_PRODUCT))
+        last = best.D.min(1)
+        return cls(name, mask, queries, last - _SAME_SCORE * np.abs(last))
+
+    def recall(self, index: ApproximateIndex, part: slice) -> float:
+        """By score and not by row, so that either of two equal items counts."""
+        subset = index.subset(self.mask)
+        found = [
+            np.count_nonzero(np.vecdot(index.vectors[subset.search(query, _FETCHED)], query) >= bar)
+            for query, bar in zip(self.queries[part], self.bars[part], strict=True)
+        ]
+        return float(np.minimum(found, _TOP).mean() / _TOP)
+
+
+def calibrate(index: ApproximateIndex, genre_members: Ragged, sample_queries: QuerySampler) -> dict[str, Any]:
+    """Sets the index's margin on half of the queries, and reports the recall of the other half."""
+    plain = sample_queries(2 * _QUERIES, None)
+    trials = [
+        Trial.of(name, mask, plain if genre is None else sample_queries(len(plain), genre), index.vectors)
+        for name, mask, genre in _filters(index.vectors @ plain.mean(0), genre_members)
+        if np.count_nonzero(mask) > MAX_LISTED_ROWS
+    ]
+    step = 0
+    for trial in trials:  # recall only grows with the margin, so earlier trials stay passed
+        while True:
+            index.margin = _MARGINS[step]
+            if step == len(_MARGINS) - 1 or trial.recall(index, slice(_QUERIES)) >= _TARGET:
+                break
+            step += 1
+    measured = [
+        {
+            "filter": t.name,
+            "items": int(t.mask.sum()),
+            "recall": round(t.recall(index, slice(_QUERIES, None)), 4),
+        }
+        for t in trials
+    ]
+    lowest = min((trial["recall"] for trial in measured), default=1.0)
+    return {"margin": _MARGINS[step], "recall": lowest, "trials": measured}
+
+
+def _filters(appeal: Array, genre_members: Ragged) -> Iterator[tuple[str, Array, int | None]]:
+    """Names, masks and the genres to steer towards. `appeal` is each item's mean score."""
+    size = len(appeal)
+    everything, chance = np.ones(size, bool), np.random.default_rng(0).random(size)
+    yield "none", everything, None
+    yield "a random 30%", chance < 0.3, None
+    yield "a random 3%", chance < 0.03, None
+    yield "the 10% furthest from most queries", appeal <= np.quantile(appeal, 0.1), None
+    masks = {genre: _marking(genre_members[genre], size) for genre in _tried_genres(genre_members.lengths)}
+    for genre, mask in masks.items():
+        yield f"genre {genre}", mask, None
+        yield f"genre {genre}, steered to it", mask, genre
+    largest = list(masks)[:2]
+    for genre in largest[:1]:
+        yield f"none, steered to genre {genre}", everything, genre
+        yield f"not genre {genre}, steered to it", ~masks[genre], genre
+    if len(largest) == 2:
+        one, other = largest
+        yield f"genre {one} or {other}", masks[one] | masks[other], None
+        yield f"genre {one} and {other}", masks[one] & masks[other], None
+
+
+def _tried_genres(sizes: Array) -> list[int]:
+    """From the largest to the smallest that is searched approximately, at even steps."""
+    genres = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > MAX_LISTED_ROWS)]
+    places = np.linspace(0, len(genres) - 1, min(len(genres), _TRIED_GENRES))
+    return [int(genre) for genre in genres[places.round().astype(int)]]
+
+
+def _marking(rows: Array, size: int) -> Array:
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return mask

@@ -1,0 +1,85 @@
+"""Divides a large catalogue into cells whose items score alike, and writes them as an inverted file."""
+
+from dataclasses import dataclass
+from math import isqrt
+from pathlib import Path
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from sagerec_index import arrays
+from sagerec_index.arrays import Array, Ragged
+from sagerec_index.search import scans
+
+_TRAINING_ROWS_FOR_A_CELL = 64
+_ROUNDS = 10
+_BLOCK = 50_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    of_row: Array
+    means: Array
+    variances: Array
+    """For each cell and column."""
+
+    @classmethod
+    def fit(cls, vectors: Array, queries: Array) -> Self:
+        count = min(len(vectors), 2 * isqrt(len(vectors)))
+        of_row = _cluster(vectors, _column_weights(queries), count)
+        members = Ragged.grouped(of_row, np.arange(len(vectors)), count)
+        means, variances = np.zeros((2, count, vectors.shape[1]), np.float32)
+        for cell in np.flatnonzero(members.lengths).tolist():
+            own = vectors[members[cell]]
+            means[cell], variances[cell] = own.mean(0), own.var(0)
+        return cls(of_row, means, variances)
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        return cls(*(arrays.load(folder, f"{name}.{part}") for part in ("of_row", "means", "variances")))
+
+    def save(self, folder: Path, name: str) -> None:
+        for part, array in vars(self).items():
+            arrays.save(folder, f"{name}.{part}", array)
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def forecast(self, query: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation of the scores in each cell, were the columns independent."""
+        # Unlike a matrix product, vecdot never starts BLAS threads.
+        return np.vecdot(self.means, query), np.sqrt(np.vecdot(self.variances, query * query))
+
+    def write_codes(self, file: Path, vectors: Array) -> None:
+        """One byte for each column, cell by cell."""
+        width, byte = scans.code_width(vectors), faiss.ScalarQuantizer.QT_8bit
+        centres = faiss.IndexFlatIP(width)
+        centres.add(scans.padded(self.means))
+        index: Any = faiss.IndexIVFScalarQuantizer(
+            centres, width, len(self), byte, faiss.METRIC_INNER_PRODUCT, False
+        )
+        index.train(scans.padded(np.stack([vectors.min(0), vectors.max(0)])))
+        for start in range(0, len(vectors), _BLOCK):
+            block = scans.padded(vectors[start : start + _BLOCK])
+            cells = self.of_row[start : start + _BLOCK].astype(np.int64)
+            index.add_core(len(block), faiss.swig_ptr(block), None, faiss.swig_ptr(cells))
+        faiss.write_index(index, str(file))
+
+
+def _column_weights(queries: Array) -> Array:
+    """A column matters as much as queries weigh it. The floor is for rare genres, which few queries name."""
+    sizes = np.sqrt(np.square(queries).mean(0))
+    weights: Array = np.maximum(sizes, np.median(sizes))
+    return weights
+
+
+def _cluster(vectors: Array, weights: Array, count: int) -> Array:
+    """k-means is nearly all of the work of building, and runs on the GPUs if there are any."""
+    kmeans = faiss.Kmeans(
+        vectors.shape[1], count, niter=_ROUNDS, seed=0, min_points_per_centroid=1, gpu=faiss.get_num_gpus()
+    )
+    kmeans.train(vectors[:: max(1, len(vectors) // (count * _TRAINING_ROWS_FOR_A_CELL))] * weights)
+    blocks = (vectors[start : start + _BLOCK] * weights for start in range(0, len(vectors), _BLOCK))
+    # Sixteen bits are enough for a billion items, and NumPy sorts them in linear time.
+    return np.concatenate([kmeans.assign(block)[1] for block in blocks]).astype(np.uint16)
