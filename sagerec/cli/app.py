@@ -1,0 +1,77 @@
+"""Puts the commands together, and turns errors into messages and exit statuses."""
+
+import inspect
+import io
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+from typer import Exit, Option, Typer
+
+from sagerec.cli import operating, queries, training
+from sagerec.cli.terminal import say
+from sagerec_index.errors import BusyError, RejectedError, SagerecError
+
+_COMMANDS = {
+    "Start": [operating.demo, training.train, operating.serve],
+    "Ask": [queries.similar, queries.recommend, queries.export],
+    "Data": [training.check, training.evaluate, training.download],
+    "Operate": [training.schedule, operating.versions, operating.rollback, operating.erase],
+}
+_EXAMPLES = """sagerec train orders.csv --items products.csv
+sagerec similar "red kettle"
+sagerec serve"""
+_STATUSES = {RejectedError: 3, BusyError: 4}
+
+
+def build() -> Typer:
+    app = Typer(
+        epilog=_epilog(_EXAMPLES),
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for panel, commands in _COMMANDS.items():
+        for command in commands:
+            summary, _, examples = inspect.cleandoc(command.__doc__ or "").partition("\n\n")
+            app.command(help=summary, epilog=_epilog(examples), rich_help_panel=panel)(command)
+    return app
+
+
+def run(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a title may not fit the locale's encoding
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
+    try:
+        build()(arguments, prog_name="sagerec")
+    except (SagerecError, OSError) as error:
+        _fail(str(error), _STATUSES.get(type(error), 1))
+    except ModuleNotFoundError as error:
+        _fail(f"this needs the package {error.name}, which is not installed. docs/usage.md lists the extras.")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"sagerec {version('sagerec')}")
+        raise Exit
+
+
+def _root(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Graph recommenders, trained from an interaction log and served over HTTP."""
+
+
+def _epilog(examples: str) -> str:
+    return "[bold]Examples[/]\n" + examples
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    say(*f"Error: {message}".split("\n"), style="red", aside=True)
+    sys.exit(status)

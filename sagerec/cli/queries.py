@@ -1,0 +1,84 @@
+"""The commands that ask the live version."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter
+
+import sagerec
+from sagerec.cli.options import AsJson, with_query, with_settings
+from sagerec.cli.terminal import say, show_json
+from sagerec.cli.views import show_answer
+from sagerec.settings import Settings
+from sagerec_index.requests import Options, Query, RecommendQuery, SimilarQuery
+
+store_option = with_settings(Options=["store"])
+
+
+@store_option
+@with_query(Options.model_fields)
+def similar(
+    item: Annotated[str, Argument(metavar="ID_OR_TITLE", help="An id, or else words of a title.")],
+    settings: Settings,
+    options: dict[str, Any],
+    as_json: AsJson = False,
+) -> None:
+    """List the items that are most like one item.
+
+    sagerec similar "toy story"
+    sagerec similar 2571 --genre Horror -k 5 --json
+    """
+    from sagerec.snapshot import validated
+
+    snapshot = sagerec.open_store(settings=settings)
+    found = snapshot.find(item)
+    query = validated(SimilarQuery, movie_id=found.id, **options)
+    if found.id != item or not as_json:
+        say(f"Like {found.title or 'the item'}, id {found.id}", style="bold", aside=as_json)
+    _ask(snapshot, query, as_json)
+
+
+@store_option
+@with_query({name: field for name, field in RecommendQuery.model_fields.items() if name != "genre_mask"})
+def recommend(settings: Settings, options: dict[str, Any], as_json: AsJson = False) -> None:
+    """List items for a person: a known user, a history, or likes and dislikes.
+
+    sagerec recommend --user-id 42 --genre Comedy
+    sagerec recommend --history 1 --history 3114 --unlike 2571 --explain
+    """
+    from sagerec.snapshot import validated
+
+    _ask(sagerec.open_store(settings=settings), validated(RecommendQuery, **options), as_json)
+
+
+@store_option
+@with_query({name: field for name, field in Options.model_fields.items() if name != "explain"})
+def export(
+    what: Annotated[Literal["vectors", "neighbours"], Argument(help="Embeddings, or each item's list.")],
+    file: Annotated[Path, Argument(help="Ends in .parquet or .csv.")],
+    settings: Settings,
+    options: dict[str, Any],
+) -> None:
+    """Write every item's vector or neighbours to a file.
+
+    sagerec export vectors vectors.parquet
+    sagerec export neighbours neighbours.csv -k 20 --likeness 0.8
+    """
+    if what == "vectors" and options:
+        raise BadParameter("the options of a query apply to neighbours, not to vectors")
+    snapshot = sagerec.open_store(settings=settings)
+    if what == "vectors":
+        count = snapshot.export_vectors(file)
+    else:
+        count = snapshot.export_neighbours(file, progress=True, **options)
+    say(f"Wrote {count:,} rows of version {snapshot.manifest.version} to {file}.")
+
+
+def _ask(snapshot: "sagerec.Snapshot", query: Query, as_json: bool) -> None:
+    if as_json:
+        show_json(snapshot.recommender.answer_json(query))
+        return
+    answer = snapshot.recommender.answer(query)
+    if isinstance(query, RecommendQuery):
+        say(f"Ranked by: {answer.model}", style="bold")
+    show_answer(answer, first_rank=query.offset + 1)

@@ -1,0 +1,181 @@
+"""The commands that read data."""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic_core import to_json
+from typer import Argument, BadParameter, Option
+
+import sagerec
+from sagerec.cli.options import AsJson, with_settings
+from sagerec.cli.terminal import say, show_json
+from sagerec.cli.views import show_evaluations
+from sagerec.settings import Settings, fields
+from sagerec_index.errors import StoreError
+from sagerec_training.settings import TrainSettings
+from sagerec_training.tables.report import Report
+
+if TYPE_CHECKING:
+    from sagerec_index.manifest import Evaluation, Model, Task
+    from sagerec_training.tables.read import Data
+
+_DATA = Argument(metavar="DATA", help="A MovieLens folder or zip, or tables of interactions.")
+Items = Annotated[str | None, Option(metavar="FILE", help="The catalogue, as in item_id,title,genres.")]
+Force = Annotated[bool, Option("--force", help="Publish even if the gate would reject the version.")]
+
+training_options = with_settings(
+    Options=["store"],
+    Models=[
+        *(key for key in fields(TrainSettings) if "." not in key),
+        "items.text_model",
+        "items.ray_address",
+    ],
+    Reading=[key for key in fields() if key.startswith("data.")],
+)
+
+
+@training_options
+def train(
+    data: Annotated[list[str], _DATA], settings: Settings, items: Items = None, force: Force = False
+) -> None:
+    """Train on DATA, and publish the result to the store.
+
+    sagerec train ml-latest-small
+    sagerec train orders.csv --items products.csv --user-column customer
+    sagerec train ml-1m.zip --user-model ngcf --history-model gcl4sr
+    """
+    from sagerec_training import pipeline, publishing
+
+    if pipeline.is_assistant():
+        publishing.assist(data, items, settings.part(TrainSettings))
+    else:
+        train_aloud(data, items, settings, force=force)
+
+
+@training_options
+def schedule(
+    data: Annotated[list[str], _DATA],
+    cron: Annotated[str, Option(metavar="EXPR", help="When to train, in local time.")],
+    settings: Settings,
+    items: Items = None,
+    force: Force = False,
+) -> None:
+    """Train again and again, whenever the data has changed.
+
+    sagerec schedule exports/ --cron "0 3 * * *" --store /var/lib/sagerec
+    """
+    from sagerec.snapshot import store_at
+    from sagerec_index.logs import log_as_json
+    from sagerec_training.schedule import run_schedule
+
+    log_as_json()
+    run_schedule(cron, data, items, store_at(None, settings), settings.part(TrainSettings), force=force)
+
+
+@training_options
+def check(
+    data: Annotated[list[str], _DATA], settings: Settings, items: Items = None, as_json: AsJson = False
+) -> None:
+    """Show what a training would read, merge and leave out.
+
+    sagerec check orders.csv --items products.csv
+    """
+    report = sagerec.check(data, items, settings=settings)
+    if as_json:
+        show_json(to_json(report))
+    else:
+        _show_report(report)
+
+
+@training_options
+def evaluate(
+    settings: Settings,
+    data: Annotated[list[str] | None, _DATA] = None,
+    items: Items = None,
+    by: Annotated[
+        Literal["users", "time"] | None,
+        Option(help="Hold out some users (the default), or the latest events."),
+    ] = None,
+    version: Annotated[str | None, Option(help="Without DATA: a version other than the live one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a version's figures, or train and score on DATA without publishing.
+
+    sagerec evaluate
+    sagerec evaluate orders.csv --by time --json
+    """
+    if data and version:
+        raise BadParameter("--version shows kept figures, so it takes no DATA")
+    if not data and (by or items):
+        raise BadParameter("--by and --items need DATA")
+    if data:
+        show = partial(_show_report, aside=True)
+        found = sagerec.evaluate(
+            data, items, by=by or "users", settings=settings, progress=True, on_read=show
+        )
+    else:
+        found = _kept_evaluations(settings, version)
+    if as_json:
+        show_json(to_json(found))
+    else:
+        show_evaluations(found)
+
+
+def download(
+    name: Annotated[str, Argument(help="ml-latest-small, ml-100k, ml-1m, ml-10m, ml-20m, ml-25m, ml-32m.")],
+    folder: Annotated[Path, Option(help="Where the zip goes.")] = Path("data"),
+    mirror: Annotated[str | None, Option(metavar="URL", help="A copy of GroupLens's folder.")] = None,
+) -> None:
+    """Fetch a MovieLens data set from GroupLens, and print its path.
+
+    sagerec train "$(sagerec download ml-1m)"
+    """
+    from sagerec_training import download
+
+    say(download.TERMS, aside=True)
+    say(str(download.download(name, folder, mirror or download.BASE_URL)))
+
+
+def train_aloud(
+    data: "Data", items: str | None, settings: Settings, *, force: bool, skip_unchanged: bool = False
+) -> None:
+    started = time.monotonic()
+    manifest = sagerec.train(
+        data,
+        items,
+        settings=settings,
+        force=force,
+        skip_unchanged=skip_unchanged,
+        progress=True,
+        on_read=_show_report,
+    )
+    evaluations = _evaluations(manifest.models)
+    show_evaluations(evaluations, figures=2)
+    if not evaluations:
+        say("The data is too small to spare any for an evaluation.")
+    seconds = time.monotonic() - started
+    say("", f"Version {manifest.version} is live in {settings.store}, after {seconds:.0f} s.", style="green")
+
+
+def _show_report(report: Report, aside: bool = False) -> None:
+    say(*report.lines(), aside=aside)
+
+
+def _kept_evaluations(settings: Settings, version: str | None) -> dict["Task", "Evaluation"]:
+    from sagerec.snapshot import store_at
+
+    records = store_at(None, settings).versions()
+    record = next((r for r in records if (r.name == version if version else r.status == "live")), None)
+    if record is None:
+        wanted = f"version {version!r}" if version else "model"
+        raise StoreError(f"{settings.store} holds no {wanted}. See `sagerec versions`, or give DATA.")
+    if not (evaluations := _evaluations(record.models)):
+        raise StoreError(f"version {record.name} has no figures: its data was too small to spare any")
+    return evaluations
+
+
+def _evaluations(models: Mapping["Task", "Model"]) -> dict["Task", "Evaluation"]:
+    return {task: model.evaluation for task, model in models.items() if model.evaluation}

@@ -1,0 +1,82 @@
+"""How answers, figures and versions look in a terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from sagerec.cli.terminal import say, show_table
+
+if TYPE_CHECKING:
+    from sagerec_index.answers import Answer, Evidence
+    from sagerec_index.manifest import Evaluation, Figure, Task
+    from sagerec_index.store.ledger import Record
+
+_TASKS = {"items": "Similar items", "users": "Items for a user", "histories": "Items for a history"}
+_FIGURE_NAMES = {"ndcg": "NDCG", "mrr": "MRR"}
+_FIGURES_ABREAST = 4
+
+
+def show_answer(answer: "Answer", first_rank: int) -> None:
+    if answer.ignored:
+        say(f"Ignored, because unknown or hidden: {', '.join(answer.ignored)}", aside=True)
+    if not answer.items:
+        say("No item fits.")
+        return
+    header = ["#", "id", "title", "genres", "score"] + ["why"] * bool(answer.items[0].explanation)
+    rows = [
+        [str(rank), item.id, item.title, ", ".join(item.genres), f"{item.score:.3f}"]
+        + ([_reasons(item.explanation)] if item.explanation else [])
+        for rank, item in enumerate(answer.items, first_rank)
+    ]
+    show_table(header, rows, numeric=("#", "score"))
+
+
+def show_evaluations(evaluations: Mapping["Task", "Evaluation"], figures: int | None = None) -> None:
+    """Shows all the figures, or the first few."""
+    for task, evaluation in evaluations.items():
+        say("", f"{_TASKS[task]}: top {evaluation.k}, for {evaluation.people:,} people", style="bold")
+        say(f"Scored on {evaluation.split}. Each ± is half of a 95% interval.")
+        names = list(next(iter(evaluation.methods.values())))[:figures]
+        for start in range(0, len(names), _FIGURES_ABREAST):
+            say("")
+            _show_figures(evaluation, names[start : start + _FIGURES_ABREAST])
+        say("", f"Lift over popularity: {_interval(evaluation.lift, 2)}")
+
+
+def show_versions(records: Sequence["Record"]) -> None:
+    header = ["version", "status", "models", "interactions", "items", "hit rate", "lift"]
+    show_table(header, map(_version_row, records), numeric=header[3:])
+    for record in records:
+        say(*(f"{record.name} was {record.gate.result}: {reason}" for reason in record.gate.reasons))
+
+
+def _show_figures(evaluation: "Evaluation", names: Sequence[str]) -> None:
+    header = [_FIGURE_NAMES.get(name, name.replace("_", " ")) for name in names]
+    rows = [
+        [method, *(_interval(figures[name]) if name in figures else "" for name in names)]
+        for method, figures in evaluation.methods.items()
+    ]
+    show_table(["method", *header], rows, numeric=header)
+
+
+def _version_row(record: "Record") -> list[str]:
+    models = ", ".join(model.name for model in record.models.values())
+    row = [record.name, record.status, models, f"{record.data.interactions:,}", f"{record.data.items:,}"]
+    if "items" in record.models and (evaluation := record.models["items"].evaluation):
+        figures = next(iter(evaluation.methods.values()))
+        row += [f"{figures['hit_rate'].value:.3f}", f"{evaluation.lift.value:.2f}"]
+    return row
+
+
+def _interval(figure: "Figure", decimals: int = 3) -> str:
+    return f"{figure.value:.{decimals}f} ±{(figure.high - figure.low) / 2:.{decimals}f}"
+
+
+def _reasons(evidence: "Evidence") -> str:
+    reasons = [
+        evidence.seed and f"like {evidence.seed.title or evidence.seed.id}",
+        evidence.same_series and "same series",
+        evidence.taken_together and f"{evidence.taken_together:,} took both",
+        ", ".join(evidence.shared_genres + evidence.shared_tags),
+        evidence.taken_by and f"{evidence.taken_by:,} took it",
+    ]
+    return "; ".join(str(reason) for reason in reasons if reason)

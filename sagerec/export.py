@@ -1,0 +1,108 @@
+"""Writes vectors and neighbour lists as Parquet or CSV, one item at a time."""
+
+import csv
+import glob
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
+import orjson
+from tqdm import tqdm
+
+from sagerec_index.errors import QueryError, SagerecError
+from sagerec_index.recommender import Recommender
+from sagerec_index.requests import Options, SimilarQuery
+
+Row = Sequence[object]
+Columns = Mapping[str, str]
+"""Names, and their types in DuckDB's spelling."""
+
+_NEIGHBOUR_COLUMNS = {
+    "item_id": "varchar",
+    "title": "varchar",
+    "rank": "integer",
+    "neighbour_id": "varchar",
+    "neighbour_title": "varchar",
+    "score": "double",
+}
+_FORMULA = re.compile(r"(?![-+]?[0-9.]+\Z)(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
+_PARQUET_GROUP_ROWS = 16_384
+
+
+def vectors(recommender: Recommender, file: Path) -> int:
+    table = recommender.embeddings.vectors["items"]
+    width = recommender.version.spaces["items"].model_width - 1  # the last is popularity
+    found = ((id, table[np.array([row])][0, :width]) for row, id, _ in _items(recommender))
+    if file.suffix.lower() == ".csv":
+        columns = {"item_id": "varchar"} | {f"v{n}": "float" for n in range(width)}
+        return _write(file, columns, ((id, *vector) for id, vector in found))
+    return _write(file, {"item_id": "varchar", "vector": "float[]"}, found)
+
+
+def neighbours(recommender: Recommender, file: Path, options: Options, progress: bool) -> int:
+    if options.explain:
+        raise QueryError("explain", "an export has no column for explanations")
+    total = recommender.catalogue.size - len(recommender.catalogue.hidden)
+    query = SimilarQuery(movie_id="any", **dict(options))
+
+    def rows() -> Iterator[Row]:
+        for _, id, title in tqdm(_items(recommender), total=total, disable=None if progress else True):
+            answer = orjson.loads(recommender.answer_json(query.model_copy(update={"movie_id": id})))
+            for rank, item in enumerate(answer["items"], options.offset + 1):
+                yield id, title, rank, item["id"], item["title"], item["score"]
+
+    return _write(file, _NEIGHBOUR_COLUMNS, rows())
+
+
+def _items(recommender: Recommender) -> Iterator[tuple[int, str, str]]:
+    catalogue = recommender.catalogue
+    for row in range(catalogue.size):
+        if row not in catalogue.hidden:
+            item = orjson.loads(catalogue.card(row))
+            yield row, item["id"], item["title"]
+
+
+def _write(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
+    """The file appears whole or not at all."""
+    writer = {".csv": _write_csv, ".parquet": _write_parquet}.get(file.suffix.lower())
+    if writer is None:
+        raise SagerecError(f"{file} must end in .parquet or .csv")
+    try:
+        with TemporaryDirectory(prefix=".export-", dir=file.absolute().parent) as scratch:
+            partial = Path(scratch, "partial")
+            count = writer(partial, columns, rows)
+            partial.replace(file)
+    except (OSError, duckdb.IOException) as error:
+        raise SagerecError(f"can't write {file}: {getattr(error, 'strerror', error)}") from error
+    return count
+
+
+def _write_csv(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
+    count = 0
+    with file.open("w", newline="", encoding="utf-8") as stream:
+        # Quotes keep a cell whole where a spreadsheet splits at semicolons too.
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row)
+            count += 1
+    return count
+
+
+def _write_parquet(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
+    """DuckDB streams from files but not from Python, so the rows pass through one."""
+    lines, count = file.with_suffix(".jsonl"), 0
+    with lines.open("wb") as stream:
+        for row in rows:
+            stream.write(
+                orjson.dumps(dict(zip(columns, row, strict=True)), option=orjson.OPT_SERIALIZE_NUMPY)
+            )
+            stream.write(b"\n")
+            count += 1
+    with duckdb.connect(config={"threads": 1}) as db:
+        table = db.read_json(glob.escape(str(lines)), columns=dict(columns), format="newline_delimited")
+        table.write_parquet(str(file), compression="zstd", row_group_size=_PARQUET_GROUP_ROWS)
+    return count

@@ -1,0 +1,59 @@
+"""Reads data, and trains on it. torch runs in a child process, never in the caller's."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from sagerec.settings import Settings
+from sagerec.snapshot import store_at
+from sagerec_index.manifest import Evaluation, Manifest, Task
+from sagerec_training import pipeline, publishing
+from sagerec_training.settings import TrainSettings
+from sagerec_training.tables.read import Data, read
+from sagerec_training.tables.report import Report
+
+
+def check(data: Data, items: Data | None = None, *, settings: Settings | None = None) -> Report:
+    """What a training would read, merge and leave out."""
+    return read(data, items, (settings or Settings.load()).data)[1]
+
+
+def train(
+    data: Data,
+    items: Data | None = None,
+    *,
+    store: str | Path | None = None,
+    settings: Settings | None = None,
+    force: bool = False,
+    skip_unchanged: bool = False,
+    progress: bool = False,
+    on_read: Callable[[Report], None] | None = None,
+) -> Manifest:
+    """Trains on files or data frames, publishes the result, and returns the live version's manifest.
+
+    Raises `RejectedError` when the gate refuses the version, and `BusyError` while another run is on.
+    """
+    settings = settings or Settings.load()
+    training, target = settings.part(TrainSettings), store_at(store, settings)
+    choices = {"force": force, "skip_unchanged": skip_unchanged, "progress": progress}
+    try:
+        return publishing.train_and_publish(data, items, target, training, on_read=on_read, **choices)
+    except publishing.UnchangedError:
+        return target.open().manifest
+
+
+def evaluate(
+    data: Data,
+    items: Data | None = None,
+    *,
+    by: Literal["users", "time"] = "users",
+    settings: Settings | None = None,
+    progress: bool = False,
+    on_read: Callable[[Report], None] | None = None,
+) -> dict[Task, Evaluation]:
+    """Trains on a part of the data, and scores each model and its baselines on the rest."""
+    training = (settings or Settings.load()).part(TrainSettings)
+    dataset, report = read(data, items, training.data)
+    if on_read:
+        on_read(report)
+    return pipeline.evaluate(dataset, training, by, progress)

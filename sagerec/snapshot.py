@@ -1,0 +1,119 @@
+"""Asks a store's live version the three queries, without a service."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack
+
+from pydantic import ValidationError
+
+from sagerec.settings import Settings
+from sagerec_index.answers import Answer, Item
+from sagerec_index.catalogue.titles import name_of
+from sagerec_index.errors import QueryError, UnknownItemError
+from sagerec_index.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
+from sagerec_index.store.settings import StoreSettings
+from sagerec_index.store.store import Store
+
+if TYPE_CHECKING:
+    from sagerec_index.recommender import Recommender
+
+Id = str | int
+Mask = Sequence[str] | Mapping[str, float] | Sequence[int]
+Request = TypeVar("Request", bound=Options)
+
+
+class QueryOptions(TypedDict, total=False):
+    """`requests.Options`, as keyword arguments."""
+
+    k: int
+    offset: int
+    genre: Sequence[str]
+    match: Literal["any", "all"]
+    not_genre: Sequence[str]
+    year_from: int | None
+    year_to: int | None
+    strict: bool
+    exclude: Sequence[Id]
+    among: Sequence[Id] | None
+    likeness: float
+    diversity: float
+    explain: bool
+
+
+class Snapshot:
+    """The live version and the edits, as they were when the store was opened. Threads may share it."""
+
+    def __init__(self, recommender: "Recommender") -> None:
+        self.recommender = recommender
+        self.manifest = recommender.manifest
+        self.genres = recommender.genres
+
+    def similar(self, item: Id, **options: Unpack[QueryOptions]) -> Answer:
+        return self.recommender.answer(validated(SimilarQuery, movie_id=item, **options))
+
+    def context(self, item: Id, genre_mask: Mask, **options: Unpack[QueryOptions]) -> Answer:
+        """The mask is a list of names, a mapping of name to weight, or 0s and 1s in the order of `genres`."""
+        query = validated(ContextQuery, movie_id=item, genre_mask=genre_mask, **options)
+        return self.recommender.answer(query)
+
+    def recommend(
+        self,
+        user_id: Id | None = None,
+        *,
+        history: Sequence[Id] = (),
+        like: Sequence[Id] = (),
+        unlike: Sequence[Id] = (),
+        genre_mask: Mask | None = None,
+        **options: Unpack[QueryOptions],
+    ) -> Answer:
+        person = {"user_id": user_id, "history": history, "like": like, "unlike": unlike}
+        return self.recommender.answer(validated(RecommendQuery, genre_mask=genre_mask, **person, **options))
+
+    def search(self, text: str, count: int = 10) -> list[Item]:
+        return self.recommender.search(text, count)
+
+    def find(self, id_or_title: Id) -> Item:
+        """The item with this id, or else the best match among the titles."""
+        text, catalogue = str(id_or_title), self.recommender.catalogue
+        if catalogue.row(text) is not None:
+            return self.recommender.item(text)
+        if catalogue.trained.ids.row(text) is not None:
+            raise UnknownItemError(f"the item {text!r} is hidden")
+        for item in self.search(text, 1) if text.strip() else []:
+            # A number is more likely a wrong id than a part of a title, unless it is all of one.
+            if not text.isdecimal() or name_of(item.title).words == (text,):
+                return item
+        raise UnknownItemError(f"no item has the id or title {text!r}")
+
+    def export_vectors(self, file: str | Path) -> int:
+        """Writes each item's embedding to a .parquet or .csv file, and returns the number of rows."""
+        from sagerec import export  # needs training's libraries
+
+        return export.vectors(self.recommender, Path(file))
+
+    def export_neighbours(
+        self, file: str | Path, *, progress: bool = False, **options: Unpack[QueryOptions]
+    ) -> int:
+        """Writes each item's `similar` list to a .parquet or .csv file, and returns the number of rows."""
+        from sagerec import export
+
+        return export.neighbours(self.recommender, Path(file), validated(Options, **options), progress)
+
+
+def open_store(store: str | Path | None = None, *, settings: Settings | None = None) -> Snapshot:
+    """Open it again to see later versions and edits."""
+    return Snapshot(store_at(store, settings or Settings.load()).open())
+
+
+def store_at(location: str | Path | None, settings: Settings) -> Store:
+    chosen = settings if location is None else settings.model_copy(update={"store": location})
+    return Store(chosen.part(StoreSettings))
+
+
+def validated(kind: type[Request], **values: object) -> Request:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = str(problem["loc"][0]) if problem["loc"] else "options"
+        raise QueryError(option, problem["msg"].removeprefix("Value error, ")) from None
