@@ -1,8 +1,11 @@
 """Arrays as a version stores them: `.npy` files, mapped into memory so that workers share them."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from io import BytesIO
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +46,18 @@ class Ragged:
     def of(cls, lists: Sequence[Sequence[int]]) -> Self:
         offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
         return cls(offsets, np.fromiter(chain.from_iterable(lists), np.int32, offsets[-1]))
+
+    @classmethod
+    def numbering(cls, lists: Iterable[Iterable[str]]) -> tuple[Self, list[str]]:
+        """Each list's distinct strings as numbers, and the sorted strings that the numbers stand for."""
+        first_seen: defaultdict[str, int] = defaultdict(count().__next__)
+        lengths, values = array("q"), array("i")
+        for strings in lists:
+            lengths.append(len(distinct := dict.fromkeys(strings)))
+            values.extend(map(first_seen.__getitem__, distinct))
+        names = sorted(first_seen)
+        renumbered = np.argsort([first_seen[name] for name in names]).astype(np.int32)
+        return cls(offsets_of(np.asarray(lengths)), renumbered[np.asarray(values)]), names
 
     @classmethod
     def grouped(cls, owners: Array, values: Array, size: int) -> Self:
@@ -95,9 +110,9 @@ class Texts:
 
     @classmethod
     def of(cls, texts: Iterable[bytes]) -> Self:
-        parts = list(texts)
-        lengths = np.fromiter(map(len, parts), np.int64, len(parts))
-        return cls(Ragged(offsets_of(lengths), np.frombuffer(b"".join(parts), np.uint8)))
+        block = BytesIO()
+        lengths = np.fromiter(map(block.write, texts), np.int64)
+        return cls(Ragged(offsets_of(lengths), np.frombuffer(block.getvalue(), np.uint8)))
 
     @classmethod
     def load(cls, folder: Path, name: str) -> Self:

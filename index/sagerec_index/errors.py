@@ -22,7 +22,11 @@ class NoModelError(StoreError):
 
 
 class DamagedVersionError(StoreError):
-    """A version's files don't match its manifest, or its format is unknown."""
+    """A version's files don't match its manifest."""
+
+
+class FormatError(StoreError):
+    """A version was written in a format that this release doesn't read."""
 
 
 class BusyError(StoreError):

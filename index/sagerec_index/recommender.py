@@ -64,7 +64,7 @@ class Recommender:
         excluded = taste.seen.union(rows_of(query.exclude))
         among = None if query.among is None else rows_of(query.among)
 
-        intent = self.intent(taste, mask, query.likeness)
+        intent = self.intent(taste, mask, query.likeness, query.strict)
         ranker = Ranker(intent, self.embeddings.vectors[taste.task], self._eligible(filter), excluded, among)
         page = slice(query.offset, query.offset + query.k)
         top = ranker.top(page.stop, query.diversity)

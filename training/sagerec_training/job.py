@@ -25,7 +25,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
-    """A job gives two: first the trial's models, which have not seen what was held out, then the final ones."""
+    """A job gives two: the trial's models, which have not seen what was held out, then the final ones."""
 
     content: Content
     models: dict[Task, Learned]

@@ -15,7 +15,7 @@ from sagerec_index.catalogue.trained import NO_YEAR, Catalogue
 _FIRST_YEAR, _LAST_YEAR = 1900, 2099
 _YEAR_SPANS = (1, 4, 16)  # coarse buckets let a year that training never saw borrow from its neighbours
 _YEAR_FEATURES = (_LAST_YEAR - _FIRST_YEAR + 1) * len(_YEAR_SPANS)
-_MAX_WORDS = 50_000
+_MAX_TERMS = 50_000
 
 
 @dataclass(frozen=True)
@@ -44,42 +44,58 @@ class Bags:
         return cls(Ragged(places.offsets, numbers[places.values]), weights[places.values], int(starts[-1]))
 
 
-def idf(counts: Array, total: int) -> Array:
-    weights: Array = np.log1p(total / np.maximum(counts, 1)).astype(np.float32)
-    return weights
+@dataclass(frozen=True)
+class Vocabulary:
+    """The terms that are worth a feature: the most common of those that two or more items have."""
+
+    features: Array
+    """For each term, its feature. The last feature has no weight, and stands for all other terms."""
+    idf: Array
+
+    @classmethod
+    def of(cls, counts: Array, item_count: int) -> Self:
+        kept = np.argsort(-counts, kind="stable")[: min(_MAX_TERMS, int(np.count_nonzero(counts > 1)))]
+        features = np.full(len(counts), len(kept), np.int32)
+        features[kept] = np.arange(len(kept))
+        return cls(features, np.append(_idf(counts[kept], item_count), np.float32(0)))
+
+    def bags(self, terms: Ragged) -> Bags:
+        return Bags.unit(Ragged(terms.offsets, self.features[terms.values]), self.idf)
 
 
 @dataclass(frozen=True)
 class Featuriser:
     genre_idf: Array
-    word_features: Array
-    """For each word of the title index, its feature number. The last number stands for every useless word."""
-    word_idf: Array
+    title_words: Vocabulary
 
     @classmethod
     def fit(cls, catalogue: Catalogue) -> Self:
         counts, words = catalogue.titles.postings.lengths, catalogue.titles.words
-        common = np.argsort(-counts, kind="stable")[: min(_MAX_WORDS, np.count_nonzero(counts > 1))]
-        kept = [n for n in common.tolist() if _is_telling(words[n].decode())]
-        word_features = np.full(len(words), len(kept), np.int32)
-        word_features[kept] = np.arange(len(kept))
-        word_idf = np.append(idf(counts[kept], len(catalogue)), np.float32(0))
-        return cls(idf(catalogue.genre_members.lengths, len(catalogue)), word_features, word_idf)
+        counts[[n for n in np.flatnonzero(counts > 1).tolist() if not _is_telling(words[n].decode())]] = 0
+        return cls(
+            _idf(catalogue.genre_members.lengths, len(catalogue)), Vocabulary.of(counts, len(catalogue))
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(*(arrays.load(folder, name) for name in ("genre_idf", "word_features", "word_idf")))
+        words = Vocabulary(arrays.load(folder, "word_features"), arrays.load(folder, "word_idf"))
+        return cls(arrays.load(folder, "genre_idf"), words)
 
     def save(self, folder: Path) -> None:
-        for name, array in vars(self).items():
-            arrays.save(folder, name, array)
+        arrays.save(folder, "genre_idf", self.genre_idf)
+        arrays.save(folder, "word_features", self.title_words.features)
+        arrays.save(folder, "word_idf", self.title_words.idf)
 
     def genre_bags(self, genres: Ragged) -> Bags:
         return Bags.unit(genres, self.genre_idf)
 
     def bags(self, genres: Ragged, years: Array, words: Ragged) -> Bags:
-        title_bags = Bags.unit(Ragged(words.offsets, self.word_features[words.values]), self.word_idf)
-        return Bags.joined([self.genre_bags(genres), _year_bags(years), title_bags])
+        return Bags.joined([self.genre_bags(genres), _year_bags(years), self.title_words.bags(words)])
+
+
+def _idf(counts: Array, total: int) -> Array:
+    weights: Array = np.log1p(total / np.maximum(counts, 1)).astype(np.float32)
+    return weights
 
 
 def _is_telling(word: str) -> bool:

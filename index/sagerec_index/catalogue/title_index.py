@@ -20,10 +20,7 @@ class TitleIndex:
 
     @staticmethod
     def write(folder: Path, titles: Sequence[str]) -> None:
-        split = [dict.fromkeys(words_of(title)) for title in titles]
-        words = sorted({word for title in split for word in title})
-        number = {word: n for n, word in enumerate(words)}
-        by_title = Ragged.of([[number[word] for word in title] for title in split])
+        by_title, words = Ragged.numbering(map(words_of, titles))
         Texts.of(word.encode() for word in words).save(folder, "title_words")
         by_title.inverted(len(words)).save(folder, "title_postings")
         arrays.save(folder, "title_lengths", np.array([name_length(title) for title in titles], np.int32))

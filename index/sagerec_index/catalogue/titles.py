@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from sys import intern
 from typing import NamedTuple
 
 ARTICLES = frozenset({"a", "an", "the", "la", "le", "les", "l", "el", "il", "das", "der"})
@@ -47,8 +48,10 @@ def name_of(title: str) -> Name:
 
 
 def _telling_words(folded: str) -> tuple[str, ...]:
-    return tuple(word.removesuffix("s") for word in _WORD.findall(folded) if word not in STOP_WORDS)
+    return tuple([intern(word.removesuffix("s")) for word in _WORD.findall(folded) if word not in STOP_WORDS])
 
 
 def _fold(text: str) -> str:
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return (
+        text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    )

@@ -57,9 +57,7 @@ def card(id: str, title: str, genres: Sequence[str]) -> bytes:
 
 
 def _write_labels(folder: Path, name: str, labels: Sequence[Sequence[str]]) -> tuple[Ragged, int]:
-    names = sorted({label for own in labels for label in own}, key=lambda label: (label.casefold(), label))
-    number = {label: n for n, label in enumerate(names)}
-    by_item = Ragged.of([[number[label] for label in own] for own in labels])
+    by_item, names = Ragged.numbering(labels)
     by_item.save(folder, name)
     Texts.of(label.encode() for label in names).save(folder, f"{name}.names")
     return by_item, len(names)

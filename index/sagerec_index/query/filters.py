@@ -66,8 +66,6 @@ class Eligible:
 
     def __init__(self, version: Version, catalogue: LiveCatalogue, filter: Filter) -> None:
         self._version = version
-        self._genre_count = len(version.catalogue.genre_names)
-        self._needs = [self._trained_genres(group) for group in filter.needs]
         self._subsets: dict[Task, Subset] = {}
         self._indexed = self._trained_mask(filter)
         self._indexed[[row for row in (*catalogue.hidden, *catalogue.edited) if row < len(self._indexed)]] = (
@@ -83,7 +81,7 @@ class Eligible:
     def indexed(self, task: Task) -> Subset:
         """Those that the index holds as they are. The rest are `edited`."""
         if task not in self._subsets:
-            self._subsets[task] = self._version.indexes[task].subset(self._indexed, self._needs)
+            self._subsets[task] = self._version.indexes[task].subset(self._indexed)
         return self._subsets[task]
 
     @cached_property
@@ -92,20 +90,18 @@ class Eligible:
         return rows[np.argsort(-self._version.audience.popularity[rows], kind="stable")]
 
     def _trained_mask(self, filter: Filter) -> Array:
-        mask = ~self._having_any(self._trained_genres(filter.forbids))
-        for group in self._needs:
+        mask = ~self._having_any(filter.forbids)
+        for group in filter.needs:
             mask &= self._having_any(group)
         if filter.years is not None:
             years = self._version.catalogue.years
             mask &= (years >= filter.years[0]) & (years <= filter.years[1])
         return mask
 
-    def _trained_genres(self, genres: Sequence[int]) -> tuple[int, ...]:
-        return tuple(genre for genre in genres if genre < self._genre_count)
-
     def _having_any(self, genres: Sequence[int]) -> Array:
         catalogue = self._version.catalogue
         mask = np.zeros(len(catalogue), bool)
         for genre in genres:
-            mask[catalogue.genre_members[genre]] = True
+            if genre < len(catalogue.genre_members):
+                mask[catalogue.genre_members[genre]] = True
         return mask

@@ -41,7 +41,7 @@ class IntentBuilder:
         self._links = Ragged(tables["link_offsets"], tables["link_rows"])
         self._link_bonuses = Ragged(tables["link_offsets"], tables["link_bonuses"])
 
-    def __call__(self, taste: Taste, mask: Mask, likeness: float) -> Intent:
+    def __call__(self, taste: Taste, mask: Mask, likeness: float, strict: bool = True) -> Intent:
         mask = {
             genre: weight for genre, weight in mask.items() if genre < len(self._version.genre_content.basis)
         }
@@ -63,7 +63,9 @@ class IntentBuilder:
         else:
             vector[:width] = self._person_query(taste)
         if mask and not has_learned_masks:
-            basis = self._version.genre_content.basis
+            # Where a filter already holds the list to the mask's genres, only their differences steer.
+            basis, even = self._version.genre_content.basis, min(mask.values()) if strict else 0
+            mask = {genre: weight - even for genre, weight in mask.items()}
             vector[width : width + basis.shape[1]] += _STEERING_WEIGHT * _blend(basis, mask)
         bonuses = self._bonuses(taste, crowd if taste.task == "items" else 0, likeness * SERIES_BONUS)
         return Intent(taste.task, vector, bonuses, by_popularity=not taste.seeds)

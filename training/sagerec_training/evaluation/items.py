@@ -131,7 +131,7 @@ class Exam:
         return overlap
 
     def _coverage(self, lists: Ragged) -> Figure:
-        """The share of the catalogue in any list. Resampling can only lose items, so it gives only the spread."""
+        """The share of the catalogue in any list. Resampling loses items, so only its spread is used."""
         _, people = np.unique(self._pairs.people[lists.owners], return_inverse=True)
         listed, items = np.unique(lists.values, return_inverse=True)
         shown = sparse.csr_array((np.ones(len(items), np.float32), (people, items)))

@@ -1,8 +1,8 @@
 """Everything that the item model knows of an item before it looks at the graph."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sagerec_index.arrays import Array, Ragged
-from sagerec_index.catalogue.features import Bags, Featuriser, idf
+from sagerec_index.catalogue.features import Bags, Featuriser, Vocabulary
 from sagerec_index.catalogue.titles import STOP_WORDS, words_of
 from sagerec_index.catalogue.trained import Catalogue
 from sagerec_index.errors import TrainingError
@@ -19,8 +19,7 @@ from sagerec_training.dataset import ItemTable
 from sagerec_training.graph.bipartite import offsets_of, spans
 from sagerec_training.runtime import Runtime
 
-_MAX_TERMS = 30_000
-_MAX_TERMS_OF_ITEM = 60
+_MAX_TERMS_OF_ITEM = 100
 _DENSE_COLUMNS = 64
 _MAX_IDS = 200_000
 _MIN_DEGREE_FOR_ID = 3
@@ -51,8 +50,8 @@ class ItemFeatures:
         cls, catalogue: Catalogue, featuriser: Featuriser, table: ItemTable, text_vectors: Array | None
     ) -> Self:
         words = catalogue.titles.postings.inverted(len(catalogue))
-        described = [[w for w in words_of(text) if w not in STOP_WORDS] for text in table.descriptions]
-        terms = [bags for bags in (_term_bags(table.tags), _term_bags(described)) if bags.width]
+        described = ((w for w in words_of(text) if w not in STOP_WORDS) for text in table.descriptions)
+        terms = [bags for bags in (_term_bags(table.tags), _term_bags(described)) if len(bags.weights)]
         dense = [_principal(vectors) for vectors in (table.vectors, text_vectors) if vectors is not None]
         return cls(
             Bags.joined([featuriser.bags(catalogue.genres, catalogue.years, words), *terms]),
@@ -111,14 +110,10 @@ def embed_texts(table: ItemTable, model_name: str, runtime: Runtime) -> Array:
     return vectors
 
 
-def _term_bags(documents: Sequence[Sequence[str]]) -> Bags:
+def _term_bags(documents: Iterable[Iterable[str]]) -> Bags:
     """A term that only one item has says nothing of any other."""
-    distinct = [list(dict.fromkeys(terms))[:_MAX_TERMS_OF_ITEM] for terms in documents]
-    counts = Counter(term for terms in distinct for term in terms)
-    common = [(term, count) for term, count in counts.most_common(_MAX_TERMS) if count > 1]
-    number = {term: n for n, (term, _) in enumerate(common)}
-    numbered = Ragged.of([[number[term] for term in terms if term in number] for terms in distinct])
-    return Bags.unit(numbered, idf(np.array([count for _, count in common]), len(documents)))
+    terms, names = Ragged.numbering(islice(document, _MAX_TERMS_OF_ITEM) for document in documents)
+    return Vocabulary.of(np.bincount(terms.values, minlength=len(names)), len(terms)).bags(terms)
 
 
 def _principal(vectors: Array) -> Array:
