@@ -8,6 +8,22 @@ import pytest
 from tests import servers
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skip((yield))
+
+
+def _without_skip(report):
+    if report.skipped and os.environ.get("REQUIRE_ALL_TESTS") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"REQUIRE_ALL_TESTS is set. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment():
     """The developer's settings must not point a test at a real store or cloud."""
@@ -39,11 +55,12 @@ def database_url(postgres_server):
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
     """This process and its children find it through the environment."""
-    with servers.S3(tmp_path_factory.mktemp("s3")).running() as server, pytest.MonkeyPatch.context() as patch:
+    server = servers.S3(tmp_path_factory.mktemp("s3"))
+    with pytest.MonkeyPatch.context() as patch:
         for name, value in server.environment.items():
             patch.setenv(name, value)
-        server.files().mkdir("models")
-        yield server
+        with server.running():
+            yield server
 
 
 @pytest.fixture

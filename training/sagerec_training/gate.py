@@ -46,7 +46,7 @@ def _decline(model: Model, peak: Figure, max_drop: float) -> Iterator[str]:
     if model.evaluation is None:
         # Losing the evaluation loses nothing where it never showed that the model was any good.
         if peak.low > 1:
-            yield f"{model.name} can no longer be evaluated, so it can't be held to its lift of {_spell(peak)}"
+            yield f"{model.name} can no longer be evaluated, and its lift was {_spell(peak)}"
         return
     lift = model.evaluation.lift
     noise = _CLEARLY * hypot(_error(lift), _error(peak))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn
 
-from sagerec_index.errors import BusyError, DamagedVersionError, RejectedError, StoreError
+from sagerec_index.errors import BusyError, DamagedVersionError, FormatError, RejectedError, StoreError
 from sagerec_index.manifest import Contents, Manifest
 from sagerec_index.store.ledger import Outcome, Reference, Run, Verdict
 from sagerec_index.store.store import Store
@@ -83,7 +83,7 @@ def _require_news(store: Store, inputs: Contents, force: bool) -> None:
         if record.status == "rolled back" and ledger.live not in repeats:
             raise UnchangedError(f"version {record.name} had this data, and was rolled back")
     if ledger.live in repeats:
-        with suppress(DamagedVersionError):
+        with suppress(DamagedVersionError, FormatError):
             store.shelf.fetch(ledger.live.name)
             raise UnchangedError(f"version {ledger.live.name} has this data and these settings")
     elif (last := ledger.records[-1]) in repeats and last.status == "rejected" and not force:

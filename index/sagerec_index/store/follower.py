@@ -11,7 +11,7 @@ from sagerec_index.errors import DamagedVersionError, StoreError
 from sagerec_index.recommender import Recommender
 from sagerec_index.store.edits import EditState
 from sagerec_index.store.ledger import Ledger, extended
-from sagerec_index.store.seal import resized_files
+from sagerec_index.store.seal import shortened
 from sagerec_index.version import Version
 
 if TYPE_CHECKING:
@@ -68,6 +68,8 @@ class Follower:
         before = self.current
         with self._versions_lock:
             try:
+                if self._version and shortened(self._folder, self._version.manifest):
+                    self._version = None  # reading past the end of a mapped file is a bus error
                 self._read_ledger()
                 self._report("versions", self._open_newest_sound())
             except (StoreError, OSError) as error:
@@ -97,10 +99,7 @@ class Follower:
         return failure and failure.message
 
     def _is_open(self, name: str) -> bool:
-        # Reading a mapped file that has been cut short is a bus error, so such a version is let go.
-        if self._version is None or self._version.manifest.version != name:
-            return False
-        return not resized_files(self._folder, self._version.manifest)
+        return self._version is not None and self._version.manifest.version == name
 
     def _try_to_open(self, name: str) -> bool:
         if name in self._failures and time.monotonic() < self._failures[name].retry_at:
@@ -121,11 +120,12 @@ class Follower:
         with self._swap_lock:
             version, state, published = self._version, self._edits, self.ledger.genres
             # Until the edits have been read once, any answer might show a hidden item.
-            if version is None or state is None or (version, state.revision, published) == self._applied:
+            if state is None or (version, state.revision, published) == self._applied:
                 return False
-            self.current = Recommender(version, state.edits, extended(state.genres, published))
+            before, genres = self.current, extended(state.genres, published)
+            self.current = Recommender(version, state.edits, genres) if version else None
             self._applied = (version, state.revision, published)
-            return True
+            return self.current is not before
 
     def _report(self, part: str, problem: str | None) -> None:
         if problem and problem != self._problems[part]:

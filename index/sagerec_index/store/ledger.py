@@ -1,6 +1,6 @@
 """The one file of a store that changes. Replacing it publishes, rolls back and prunes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -87,9 +87,10 @@ class Ledger(Strict):
         return [record.name for record in self.records if record.has_files]
 
     def with_record(self, record: Record, genres: Iterable[str] = ()) -> Self:
-        return self.model_copy(
-            update={"records": [*self.records, record], "genres": extended(self.genres, genres)}
-        )
+        records = [*self.records, record]
+        forgotten = [r.name for r in records if not r.has_files][:-_RECORDS_WITHOUT_FILES]
+        records = [r for r in records if r.name not in forgotten]
+        return self.model_copy(update={"records": records, "genres": extended(self.genres, genres)})
 
     def with_live(self, name: str) -> Self:
         """Going back to an ancestor retires what came after it, so that no fallback reaches those."""
@@ -100,13 +101,13 @@ class Ledger(Strict):
         return self.model_copy(update={"lineage": [*self.lineage[:place], name], "records": records})
 
     def pruned(self, keep: int) -> Self:
-        spared = {*self.kept[-keep:], *self.lineage[-2:]}
-        remembered = spared.union(
-            [r.name for r in self.records if r.name not in spared][-_RECORDS_WITHOUT_FILES:]
-        )
-        records = [r if r.name in spared else _without_files(r) for r in self.records if r.name in remembered]
-        lineage = [name for name in self.lineage if name in spared]
-        return self.model_copy(update={"lineage": lineage, "records": records})
+        return self.without_files_of(set(self.kept[:-keep]) - set(self.lineage[-2:]))
+
+    def without_files_of(self, names: Collection[str]) -> Self:
+        records = [_without_files(record) if record.name in names else record for record in self.records]
+        lineage = [name for name in self.lineage if name not in names]
+        ledger = self.model_copy(update={"lineage": lineage, "records": records})
+        return ledger.with_live(lineage[-1]) if lineage else ledger
 
     def renamed(self, names: dict[str, str]) -> Self:
         records = [r.model_copy(update={"name": names.get(r.name, r.name)}) for r in self.records]
@@ -123,5 +124,5 @@ def extended(genres: Iterable[str], more: Iterable[str]) -> list[str]:
 
 
 def _without_files(record: Record) -> Record:
-    status = "pruned" if record.status == "kept" else record.status
+    status = "pruned" if record.status in ("kept", "live") else record.status
     return record.model_copy(update={"status": status, "has_files": False})

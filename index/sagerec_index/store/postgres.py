@@ -39,7 +39,7 @@ def open_postgres(url: str, pooled: bool = False) -> Database:
 @contextmanager
 def advisory_lock(database: Database, name: str, seconds: float) -> Iterator[Callable[[], None]]:
     """Lasts as long as its connection. Yields a function that raises if that has been lost."""
-    attempt = sql.select(sql.func.pg_try_advisory_lock(xxh32_intdigest(f"sagerec {name}".encode())))
+    attempt = sql.select(sql.func.pg_try_advisory_lock(xxh32_intdigest(name.encode())))
     deadline = time.monotonic() + seconds
     with database.connect() as connection:
         connection.execution_options(isolation_level="AUTOCOMMIT")
@@ -47,7 +47,7 @@ def advisory_lock(database: Database, name: str, seconds: float) -> Iterator[Cal
         connection.exec_driver_sql("SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10")
         while not connection.scalar(attempt):
             if time.monotonic() >= deadline:
-                raise BusyError(f"another run holds the {name} lock in PostgreSQL")
+                raise BusyError(f"another run holds the {name}")
             time.sleep(0.02)
         yield partial(_check, connection, name)
 
@@ -57,4 +57,4 @@ def _check(connection: sql.Connection, name: str) -> None:
         if not connection.invalidated:  # or it would connect afresh, without the lock
             connection.execute(sql.select(1))
             return
-    raise StoreError(f"the {name} lock was lost with the connection to PostgreSQL")
+    raise StoreError(f"the {name} was lost with the connection to PostgreSQL")

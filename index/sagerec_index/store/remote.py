@@ -89,7 +89,8 @@ class RemoteShelf:
             )
         from sagerec_index.store.postgres import advisory_lock, open_postgres  # readers may have no database
 
-        with advisory_lock(open_postgres(self._database_url.get_secret_value()), name, seconds) as check:
+        database = open_postgres(self._database_url.get_secret_value())
+        with advisory_lock(database, f"{name} lock of {self.location}", seconds) as check:
             self._lock_checks.append(check)
             try:
                 yield

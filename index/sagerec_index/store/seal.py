@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
@@ -9,7 +10,7 @@ from secrets import token_hex
 import orjson
 from xxhash import xxh3_64
 
-from sagerec_index.errors import DamagedVersionError
+from sagerec_index.errors import DamagedVersionError, FormatError
 from sagerec_index.manifest import FORMAT, Contents, FileSum, Manifest
 
 MANIFEST = "manifest.json"
@@ -45,35 +46,26 @@ def read_manifest(folder: Path) -> Manifest:
         if fields["format"] == FORMAT:
             return Manifest.model_validate(fields)
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-        raise damaged(folder.name, [MANIFEST]) from error
-    raise DamagedVersionError(
+        raise _damaged(folder, MANIFEST) from error
+    raise FormatError(
         f"version {folder.name} has format {fields['format']}, and this sagerec reads format {FORMAT}"
     )
 
 
-def resized_files(folder: Path, manifest: Manifest) -> list[str]:
-    """The quick half of `changed_files`."""
-    return [name for name, sealed in manifest.files.items() if _size(f"{folder}/{name}") != sealed.size]
-
-
-def changed_files(folder: Path, manifest: Manifest) -> list[str]:
-    resized = resized_files(folder, manifest)
-    return resized or [name for name, sealed in manifest.files.items() if checksum(folder / name) != sealed]
-
-
 def verify(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
-    if changed := changed_files(folder, manifest):
-        raise damaged(folder.name, changed)
+    for name, sealed in manifest.files.items():
+        if not (folder / name).exists() or checksum(folder / name) != sealed:
+            raise _damaged(folder, name)
     return manifest
 
 
-def damaged(version: str, files: list[str]) -> DamagedVersionError:
-    return DamagedVersionError(f"version {version} is damaged: {files[0]} is missing or has changed")
+def shortened(folder: Path, manifest: Manifest) -> bool:
+    """Whether a file has been cut short. One that is deleted stays whole for those that have it open."""
+    with suppress(FileNotFoundError), os.scandir(folder) as files:
+        return any(f.name in manifest.files and f.stat().st_size < manifest.files[f.name].size for f in files)
+    return False
 
 
-def _size(file: str) -> int | None:
-    try:
-        return os.stat(file).st_size  # noqa: PTH116 (a service asks several times a second)
-    except FileNotFoundError:
-        return None
+def _damaged(folder: Path, file: str) -> DamagedVersionError:
+    return DamagedVersionError(f"version {folder.name} is damaged: {file} is missing or has changed")

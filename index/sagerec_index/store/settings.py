@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import ConfigDict, Field, SecretStr, field_validator
 
 from sagerec_index.schema import Strict
 
@@ -11,6 +11,8 @@ _POSTGRESQL = ("postgresql://", "postgres://", "postgresql+psycopg://")
 
 
 class StoreSettings(Strict):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     store: str = Field("store", min_length=1)
     """A folder, or an fsspec URL such as s3://bucket/path."""
     database_url: SecretStr | None = None

@@ -1,5 +1,6 @@
 """Publishes, lists, rolls back and prunes versions."""
 
+import logging
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,9 +9,11 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
-from sagerec_index.errors import NoModelError, StoreError
+from sagerec_index.catalogue.trained import Catalogue
+from sagerec_index.errors import DamagedVersionError, FormatError, NoModelError, StoreError
 from sagerec_index.manifest import Contents, Manifest
 from sagerec_index.store.edits import Edits
+from sagerec_index.store.erasure import copy_without
 from sagerec_index.store.ledger import Ledger, Record, Run, Verdict
 from sagerec_index.store.local import DRAFT_PREFIX, LocalShelf
 from sagerec_index.store.seal import new_name, seal
@@ -19,6 +22,8 @@ from sagerec_index.store.shelf import Shelf, reported
 
 if TYPE_CHECKING:
     from sagerec_index.recommender import Recommender
+
+log = logging.getLogger("sagerec.store")
 
 _LEDGER_PATIENCE = 30
 
@@ -81,14 +86,12 @@ class Store:
 
     def publish(self, folder: Path, contents: Contents, verdict: Verdict | None = None) -> Manifest:
         """Makes a staging folder the live version, and prunes. The caller holds the lock."""
-        from sagerec_index.catalogue.trained import Catalogue
-
         genres = Catalogue(folder).genre_names
         manifest = seal(folder, contents)
         self.shelf.add(manifest.version, folder)
         record = _record(manifest.version, manifest.created, contents, verdict or Verdict())
         keep = self.settings.keep_versions
-        self.amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
+        self._amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
         self._sweep()
         return manifest
 
@@ -96,36 +99,47 @@ class Store:
         """Keeps a run's figures and the gate's reasons, but no files."""
         now = datetime.now(UTC)
         record = _record(new_name(now), now, contents, verdict)
-        self.amend(lambda ledger: ledger.with_record(record))
+        self._amend(lambda ledger: ledger.with_record(record))
 
     def record_run(self, run: Run) -> None:
-        self.amend(lambda ledger: ledger.model_copy(update={"last_run": run}))
+        self._amend(lambda ledger: ledger.model_copy(update={"last_run": run}))
 
     def rollback(self, name: str | None = None) -> Record:
         """Makes a kept version live, by default the one before the live one."""
         target = _rollback_target(self.ledger(), name)
         self.shelf.fetch(target)
-        live = self.amend(lambda ledger: ledger.with_live(_rollback_target(ledger, target))).live
+        live = self._amend(lambda ledger: ledger.with_live(_rollback_target(ledger, target))).live
         assert live is not None
         return live
 
     def erase(self, user_id: str) -> dict[str, str]:
         """Replaces each version that knows this person by one that doesn't. Returns old and new names."""
-        from sagerec_index.store.erasure import copy_without
-
-        names = {}
+        names, unreadable = {}, set()
         with self.lock():
-            for name in self.ledger().kept:
-                source, manifest = self.shelf.fetch(name)
-                with self.staging() as folder:
-                    if copy_without(user_id, source, folder):
-                        names[name] = seal(folder, manifest, manifest.created).version
-                        self.shelf.add(names[name], folder)
-            self.amend(lambda ledger: ledger.renamed(names))
+            ledger = self.ledger()
+            for name in ledger.kept:
+                try:
+                    if replacement := self._add_copy_without(user_id, name):
+                        names[name] = replacement
+                except (DamagedVersionError, FormatError) as error:
+                    if isinstance(error, FormatError) and name in ledger.lineage[-1:]:
+                        raise  # another release is serving it
+                    log.warning("%s. It may hold this person, so it is deleted.", error)
+                    unreadable.add(name)
+            self._amend(lambda ledger: ledger.renamed(names).without_files_of(unreadable))
             self._sweep()
         return names
 
-    def amend(self, change: Callable[[Ledger], Ledger]) -> Ledger:
+    def _add_copy_without(self, user_id: str, name: str) -> str | None:
+        source, manifest = self.shelf.fetch(name)
+        with self.staging() as folder:
+            if not copy_without(user_id, source, folder):
+                return None
+            replacement = seal(folder, manifest, manifest.created).version
+            self.shelf.add(replacement, folder)
+        return replacement
+
+    def _amend(self, change: Callable[[Ledger], Ledger]) -> Ledger:
         with self.shelf.lock("ledger", _LEDGER_PATIENCE):
             ledger = change(self.ledger())
             self.shelf.write_ledger(ledger.model_dump_json().encode())
