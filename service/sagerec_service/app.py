@@ -1,6 +1,7 @@
 """Puts the service together."""
 
 import asyncio
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -11,6 +12,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp, Lifespan
 
 from sagerec_index.edit import ItemFields
@@ -49,6 +51,8 @@ def create_app(
 
 
 def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
+    # FastAPI causes this warning and hides it, but not for models that are built on first use.
+    warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
     api = FastAPIOffline(
         title="sagerec",
         summary="Similar items, context queries and recommendations for a person.",
@@ -57,7 +61,6 @@ def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},  # or the page would send its address to swagger.io
         redirect_slashes=False,
-        strict_content_type=False,  # it guards cookies, and there are none
         lifespan=lifespan,
         exception_handlers=dict.fromkeys((Refusal, SagerecError, RequestValidationError), _refuse),
     )
@@ -72,9 +75,8 @@ def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = invalid(
-            error.errors(), (ItemFields if request.method == "PUT" else catalogue.Search).model_fields
-        )
+        model = ItemFields if request.method == "PUT" else catalogue.Search
+        error = invalid(error.errors(), model.model_fields)
     refusal = refusal_of(error)
     return Response(refusal.body, refusal.status, media_type="application/json")
 

@@ -59,6 +59,7 @@ class Front:
             body = await _read_body(scope, receive)
         except Refusal as refusal:
             return await _refuse(refusal, send)
+        scope["headers"] = [_JSON, *scope["headers"]]  # every body is JSON, whatever `curl -d` calls it
         await self._routes(scope, _replaying(body, receive), send)
 
     def _counting(self, endpoint: str, start: float, send: Send) -> Send:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from redis.asyncio import ConnectionPool
+from redis.asyncio import Connection, ConnectionPool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ResponseError
 from xxhash import xxh3_64_digest
+
+from sagerec_index.errors import SagerecError
 
 log = logging.getLogger("sagerec.service")
 
@@ -32,8 +34,7 @@ class SharedCache:
     """
 
     def __init__(self, url: str, seconds: int) -> None:
-        pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
-        self._connection = pool.make_connection()  # type: ignore[no-untyped-call]
+        self._connection = _connection_to(url)
         self._prefix = f"sagerec:{version('sagerec')}:".encode()  # another release may rank differently
         self._seconds = seconds
         self._reads: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
@@ -122,6 +123,15 @@ class SharedCache:
             log.warning("Redis is down, so answers aren't shared: %s", str(error) or "it took too long")
         self.failures += 1
         self.tried.set()
+
+
+def _connection_to(url: str) -> Connection:
+    try:
+        pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
+        connection: Connection = pool.make_connection()  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError):  # their messages may quote a part of the password
+        raise SagerecError("redis_url must look like redis://user:password@host:6379/0") from None
+    return connection
 
 
 def _seal(key: bytes, answer: bytes) -> bytes:

@@ -1,0 +1,75 @@
+import pytest
+from pydantic import ValidationError
+
+from sagerec_service.settings import ServiceSettings
+from tests.service.processes import ADMIN, API_KEY, READER
+
+READS = ["/similar/1", "/items", "/items/1", "/genres", "/map", "/model", "/versions", "/metrics"]
+POSTS = {"/context-query": {"movie_id": 1, "genre_mask": []}, "/recommend": {}, "/batch": {"queries": []}}
+EDITS = [("PUT", "/items/1"), ("DELETE", "/items/1"), ("GET", "/edits"), ("DELETE", "/edits/1")]
+BY_USER = {"/recommend": {"user_id": "u1"}, "/batch": {"queries": [{}, {"user_id": "u1"}]}}
+WRONG = [
+    {},
+    *({"Authorization": v} for v in ("Bearer", "Bearer ", API_KEY, f"Bearer {API_KEY}x", b"Bearer \xff")),
+]
+
+
+def query_statuses(client, headers):
+    responses = [client.get(path, headers=headers) for path in READS]
+    responses += [client.post(path, json=body, headers=headers) for path, body in POSTS.items()]
+    return {response.status_code for response in responses}
+
+
+def edit_statuses(client, headers):
+    return {client.request(*line, json={}, headers=headers).status_code for line in EDITS}
+
+
+def user_statuses(client, headers):
+    """Asks thrice, so that the answer comes to lie in every cache that would take it."""
+    return {client.post(p, json=b, headers=headers).status_code for p, b in [*BY_USER.items()] * 3}
+
+
+def test_with_an_api_key_even_cached_answers_need_it(shared_store, start):
+    client = start(shared_store, api_key=API_KEY)
+    for headers in (READER, ADMIN, {"Authorization": f"bearer {API_KEY}"}):
+        assert query_statuses(client, headers) == user_statuses(client, headers) == {200}
+    for headers in WRONG:
+        assert query_statuses(client, headers) == user_statuses(client, headers) == {401}
+    assert client.get("/similar/1").headers["WWW-Authenticate"] == "Bearer"
+    for path in ("/healthz", "/readyz", "/", "/explorer/index.html", "/docs", "/openapi.json"):
+        assert client.get(path).status_code == 200
+
+
+def test_edits_need_the_admin_key(store, start):
+    client = start(store, api_key=API_KEY)
+    assert edit_statuses(client, READER) == {403}
+    for headers in WRONG:
+        assert edit_statuses(client, headers) == {401}
+    assert store.edits.list() == []
+    assert edit_statuses(client, ADMIN) == {200, 204}
+
+
+@pytest.mark.parametrize("unset", [None, "", " \n"])
+def test_without_keys_queries_are_open_but_not_edits_or_people(shared_store, start, unset):
+    client = start(shared_store, admin_key=unset, api_key=unset)
+    for headers in (*WRONG, ADMIN):
+        assert edit_statuses(client, headers) == user_statuses(client, headers) == {403}
+    assert query_statuses(client, {}) == {200}
+
+
+def test_an_answer_about_a_person_is_not_served_from_the_cache_to_a_stranger(client):
+    assert user_statuses(client, ADMIN) == {200}
+    assert user_statuses(client, {}) == {403}
+
+
+def test_public_data_opens_people_but_not_edits(shared_store, start):
+    client = start(shared_store, public_data=True)
+    assert user_statuses(client, {}) == {200}
+    assert edit_statuses(client, {}) == {401}
+
+
+def test_settings_never_show_a_secret():
+    assert "hunter2" not in repr(ServiceSettings(api_key="hunter2", redis_url="redis://:hunter2@127.0.0.1"))
+    with pytest.raises(ValidationError, match="redis://") as refusal:
+        ServiceSettings(redis_url=":hunter2@127.0.0.1")
+    assert "hunter2" not in str(refusal.value)

@@ -1,0 +1,173 @@
+import asyncio
+import tracemalloc
+from contextlib import asynccontextmanager
+
+import pytest
+from redis import Redis
+
+from sagerec_index.requests import SimilarQuery
+from sagerec_service.cache.memory import MemoryCache
+from sagerec_service.cache.shared import SharedCache
+from tests.servers import wait_until
+from tests.service.processes import ADMIN, metric
+
+
+@pytest.fixture
+def redis(redis_server):
+    with Redis.from_url(redis_server.url) as redis:
+        yield redis
+
+
+@pytest.fixture
+def ask(store):
+    """Checks an answer against the recommender's, and returns where it came from."""
+    recommender = store.open()
+
+    def ask(client, id):
+        response = client.get(f"/similar/{id}")
+        assert response.content == recommender.answer_json(SimilarQuery(movie_id=id))
+        return response.headers["X-Cache"]
+
+    return ask
+
+
+def test_spellings_of_one_request_share_an_answer_and_other_requests_do_not(shared_store, start):
+    client = start(shared_store)
+    spellings = ["?k=10&genre=Drama", "?genre=Drama", "?genre=Drama&strict=1", "?genre=Drama"]
+    tiers = [client.get(f"/similar/1{spelling}").headers["X-Cache"] for spelling in spellings]
+    assert tiers == ["miss", "memory", "memory", "memory"]
+    others = ["?among=2", "?exclude=2", "?exclude=2&exclude=3", "?exclude=23", "?exclude=2,3", "?k=9", ""]
+    assert {client.get(f"/similar/1{other}").headers["X-Cache"] for other in others} == {"miss"}
+
+
+def test_memory_keeps_what_is_used_and_stays_within_its_bytes():
+    tracemalloc.start()
+    cache = MemoryCache(2**20)
+    cache.put("used", b"kept", 4)
+    for n in range(10_000):
+        cache.put(("similar", str(n), b"k=%d" % n, b"", False), bytes(n % 300 + 2), 12)
+        assert cache.get("used") == b"kept"
+    cache.put("huge", bytes(2**19), 4)
+    taken, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert cache.get("huge") is None
+    assert 2**19 < taken < 2**20
+
+
+def test_a_flood_of_distinct_requests_fills_only_the_cache(shared_store, start):
+    client = start(shared_store, cache_megabytes=1)
+    for n in range(120):
+        client.get(f"/similar/{n}?k=100")
+    assert 0.9 * 2**20 < metric(client, "sagerec_cache_bytes") <= 2**20
+    assert [client.get(f"/similar/{n}?k=100").headers["X-Cache"] for n in (119, 0)] == ["memory", "miss"]
+
+
+def test_services_share_answers_for_a_while(store, start, ask, redis_server, redis):
+    one, other = (start(store, redis_url=redis_server.url) for _ in range(2))
+    assert ask(one, 1) == "miss"
+    (key,) = wait_until(redis.keys)
+    assert [ask(other, 1), ask(other, 1), ask(one, 1)] == ["redis", "memory", "memory"]
+    assert 0 < redis.ttl(key) <= 600
+
+
+def test_nothing_about_a_person_reaches_redis(store, start, redis_server, redis):
+    client = start(store, redis_url=redis_server.url)
+    for body in ({"user_id": "u1"}, {"history": ["5"]}, {"like": ["5"]}):
+        assert client.post("/recommend", json=body, headers=ADMIN).status_code == 200
+    client.get("/similar/1?exclude=117")
+    (key,) = wait_until(redis.keys)  # writes go out in order, so the others would be there by now
+    assert b"exclude" not in key
+
+
+def test_garbage_under_our_key_is_ignored_and_replaced(store, start, ask, redis_server, redis):
+    client = start(store, redis_url=redis_server.url, cache_megabytes=0)
+    ask(client, 2)
+    (other_key,) = wait_until(redis.keys)
+    ask(client, 1)
+    (key,) = wait_until(lambda: set(redis.keys()) - {other_key})
+    good = redis.get(key)
+    for garbage in (b"", b"\xff\x00", b'{"items": []}', good[:-1], good[8:], redis.get(other_key)):
+        redis.set(key, garbage)
+        assert ask(client, 1) == "miss"
+        wait_until(lambda: ask(client, 1) == "redis")
+    redis.delete(key)
+    redis.rpush(key, "another type")
+    assert ask(client, 1) == "miss"
+    wait_until(lambda: ask(client, 1) == "redis")
+
+
+def test_a_full_redis_is_still_read(store, start, ask, redis_server, redis):
+    client = start(store, redis_url=redis_server.url, cache_megabytes=0)
+    ask(client, 1)
+    wait_until(redis.keys)
+    redis.config_set("maxmemory", 1)
+    assert [ask(client, 2), ask(client, 2)] == ["miss", "miss"]
+    wait_until(lambda: ask(client, 1) == "redis")
+    assert metric(client, "sagerec_redis_lost_writes_total") >= 1
+
+
+@pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("freeze", "thaw")])
+def test_an_outage_costs_no_answer_and_ends_by_itself(store, start, ask, redis_server, fault, cure):
+    client = start(store, redis_url=redis_server.url, cache_megabytes=0)
+    getattr(redis_server, fault)()
+    assert {ask(client, id) for id in range(100)} == {"miss"}
+    assert metric(client, "sagerec_redis_up") == 0
+    assert 1 <= metric(client, "sagerec_redis_failures_total") < 50  # the requests didn't each wait for it
+    getattr(redis_server, cure)()
+    wait_until(lambda: ask(client, 100) == "redis")
+    assert {ask(client, id) for id in range(101, 120)} == {"miss"}
+
+
+def test_a_service_starts_without_redis_and_logs_no_password(store, start, ask, redis_server, caplog):
+    client = start(store, redis_url=redis_server.url.replace("//", "//nobody:hunter2@"))
+    assert ask(client, 1) == "miss"
+    assert metric(client, "sagerec_redis_up") == 0
+    assert "Redis is down" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+@asynccontextmanager
+async def connected(url):
+    cache = SharedCache(url, 60)
+    task = asyncio.create_task(cache.run())
+    while not cache.is_up:
+        await asyncio.sleep(0.01)
+    yield cache
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def test_reads_that_are_cancelled_leave_no_answer_for_another(redis_server, redis, monkeypatch):
+    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 30)
+    keys = [b"%d" % n for n in range(40)]
+
+    async def scenario():
+        async with connected(redis_server.url) as cache:
+            for key in keys:
+                cache.put(key, b"answer " + key)
+            await cache.get(b"a round trip")
+            redis.config_resetstat()
+            redis_server.freeze()
+            reads = [asyncio.create_task(cache.get(key)) for key in keys]
+            await asyncio.sleep(0.05)
+            for read in reads[::2]:
+                read.cancel()
+            later = [asyncio.create_task(cache.get(key)) for key in keys[::-1]]
+            redis_server.thaw()
+            return await asyncio.gather(*reads[1::2], *later)
+
+    assert asyncio.run(scenario()) == [b"answer " + key for key in (*keys[1::2], *keys[::-1])]
+    assert redis.info("commandstats")["cmdstat_mget"]["calls"] <= 3
+
+
+def test_writes_that_redis_cannot_keep_up_with_are_dropped(redis_server, redis, monkeypatch):
+    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 30)
+
+    async def scenario():
+        async with connected(redis_server.url) as cache:
+            for n in range(100):
+                cache.put(b"%d" % n, bytes(100_000))
+            await cache.get(b"a round trip")
+            return cache.lost_writes
+
+    assert asyncio.run(scenario()) == 100 - redis.dbsize() > 50
