@@ -2,9 +2,9 @@
 
 
 def main() -> None:
-    from sagerec.cli.app import run
+    from sagerec.cli import app
 
-    run()
+    app.main()
 
 
 if __name__ == "__main__":

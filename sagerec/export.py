@@ -15,6 +15,7 @@ from tqdm import tqdm
 from sagerec_index.errors import QueryError, SagerecError
 from sagerec_index.recommender import Recommender
 from sagerec_index.requests import Options, SimilarQuery
+from sagerec_training.tables import database
 
 Row = Sequence[object]
 Columns = Mapping[str, str]
@@ -102,7 +103,9 @@ def _write_parquet(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
             )
             stream.write(b"\n")
             count += 1
-    with duckdb.connect(config={"threads": 1}) as db:
-        table = db.read_json(glob.escape(str(lines)), columns=dict(columns), format="newline_delimited")
+    with database.temporary() as db:
+        table = db.connection.read_json(
+            glob.escape(str(lines)), columns=dict(columns), format="newline_delimited"
+        )
         table.write_parquet(str(file), compression="zstd", row_group_size=_PARQUET_GROUP_ROWS)
     return count

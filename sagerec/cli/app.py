@@ -21,7 +21,7 @@ _COMMANDS = {
 _EXAMPLES = """sagerec train orders.csv --items products.csv
 sagerec similar "red kettle"
 sagerec serve"""
-_STATUSES = {RejectedError: 3, BusyError: 4}
+_STATUSES: dict[type, int] = {RejectedError: 3, BusyError: 4}
 
 
 def build() -> Typer:
@@ -40,10 +40,14 @@ def build() -> Typer:
     return app
 
 
-def run(arguments: list[str] | None = None) -> None:
+def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a title may not fit the locale's encoding
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
     try:
         build()(arguments, prog_name="sagerec")
     except (SagerecError, OSError) as error:
@@ -62,7 +66,8 @@ def _print_version(wanted: bool) -> None:
 
 def _root(
     version: Annotated[
-        bool, Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+        bool,
+        Option("--version", help="Show the version.", metavar="", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
     """Graph recommenders, trained from an interaction log and served over HTTP."""

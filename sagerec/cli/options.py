@@ -14,7 +14,14 @@ from sagerec.settings import Given, Settings, SettingsError, fields
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+_METAVARS: dict[object, str] = {bool: "", int: "N", float: "NUMBER", str: "TEXT", list[str]: "TEXT ..."}
+
+
+def switch(flag: str, help: str) -> Any:
+    return Option(flag, help=help, metavar=_METAVARS[bool])
+
+
+AsJson = Annotated[bool, switch("--json", "Print JSON instead of a table.")]
 
 _CONFIG = Option("--config", help="A TOML file of settings.", metavar="FILE", rich_help_panel="Settings")
 _SET = Option(
@@ -67,7 +74,8 @@ def _option(name: str, field: FieldInfo, panel: str) -> Any:
     if field.default is True:
         flags = [f"{flags[0]}/--no-{flags[0][2:]}"]
     default = f" [dim]Default: {field.default}.[/]" if type(field.default) in (str, int, float) else ""
-    option = Option(*flags, help=f"{field.description or ''}{default}", rich_help_panel=panel)
+    help = f"{field.description or ''}{default}"
+    option = Option(*flags, help=help, metavar=_METAVARS.get(kind), rich_help_panel=panel)
     return Annotated[kind | None, option]
 
 

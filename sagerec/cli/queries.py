@@ -33,9 +33,10 @@ def similar(
     snapshot = sagerec.open_store(settings=settings)
     found = snapshot.find(item)
     query = validated(SimilarQuery, movie_id=found.id, **options)
-    if found.id != item or not as_json:
-        say(f"Like {found.title or 'the item'}, id {found.id}", style="bold", aside=as_json)
-    _ask(snapshot, query, as_json)
+    heading = f"Like {found.title or 'the item'}, id {found.id}"
+    if as_json and found.id != item:
+        say(heading, aside=True)
+    _ask(snapshot, query, as_json, heading)
 
 
 @store_option
@@ -74,11 +75,10 @@ def export(
     say(f"Wrote {count:,} rows of version {snapshot.manifest.version} to {file}.")
 
 
-def _ask(snapshot: "sagerec.Snapshot", query: Query, as_json: bool) -> None:
+def _ask(snapshot: "sagerec.Snapshot", query: Query, as_json: bool, heading: str = "") -> None:
     if as_json:
         show_json(snapshot.recommender.answer_json(query))
         return
     answer = snapshot.recommender.answer(query)
-    if isinstance(query, RecommendQuery):
-        say(f"Ranked by: {answer.model}", style="bold")
+    say(heading or f"Ranked by: {answer.model}", style="bold")
     show_answer(answer, first_rank=query.offset + 1)

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from typer import Argument, BadParameter, Option
 
 import sagerec
-from sagerec.cli.options import AsJson, with_settings
+from sagerec.cli.options import AsJson, switch, with_settings
 from sagerec.cli.terminal import say, show_json
 from sagerec.cli.views import show_evaluations
 from sagerec.settings import Settings, fields
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _DATA = Argument(metavar="DATA", help="A MovieLens folder or zip, or tables of interactions.")
 Items = Annotated[str | None, Option(metavar="FILE", help="The catalogue, as in item_id,title,genres.")]
-Force = Annotated[bool, Option("--force", help="Publish even if the gate would reject the version.")]
+Force = Annotated[bool, switch("--force", "Publish even if the gate would reject the version.")]
 
 training_options = with_settings(
     Options=["store"],
@@ -39,7 +39,13 @@ training_options = with_settings(
 
 @training_options
 def train(
-    data: Annotated[list[str], _DATA], settings: Settings, items: Items = None, force: Force = False
+    data: Annotated[list[str], _DATA],
+    settings: Settings,
+    items: Items = None,
+    force: Force = False,
+    skip_unchanged: Annotated[
+        bool, switch("--skip-unchanged", "Do nothing if data and settings are as before.")
+    ] = False,
 ) -> None:
     """Train on DATA, and publish the result to the store.
 
@@ -52,7 +58,7 @@ def train(
     if pipeline.is_assistant():
         publishing.assist(data, items, settings.part(TrainSettings))
     else:
-        train_aloud(data, items, settings, force=force)
+        train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged)
 
 
 @training_options
