@@ -14,7 +14,7 @@ QuerySampler = Callable[[int, int | None], Array]
 """Gives this many query vectors as the service builds them, steered towards a genre or not."""
 
 _TARGET = 0.965  # leaves room for sampling error above the promised 0.95
-_MARGINS = (*np.arange(2, 8, 0.125).tolist(), 8, 10, 15, 30, 100)
+_MARGINS = (*np.arange(2, 6, 0.125).tolist(), 6.25, 6.5, 7.0, 8.0, 10.0, 15.0, 30.0, 100.0)
 _QUERIES = 200
 _TOP, _FETCHED = 10, 20
 _TRIED_GENRES = 8
@@ -50,31 +50,35 @@ class Trial:
         return float(np.minimum(found, _TOP).mean() / _TOP)
 
 
-def calibrate(index: ApproximateIndex, genre_members: Ragged, sample_queries: QuerySampler) -> dict[str, Any]:
-    """Sets the index's margin on half of the queries, and reports the recall of the other half."""
+def trials_for(vectors: Array, genre_members: Ragged, sample_queries: QuerySampler) -> list[Trial]:
     plain = sample_queries(2 * _QUERIES, None)
-    trials = [
-        Trial.of(name, mask, plain if genre is None else sample_queries(len(plain), genre), index.vectors)
-        for name, mask, genre in _filters(index.vectors @ plain.mean(0), genre_members)
+    return [
+        Trial.of(name, mask, plain if genre is None else sample_queries(len(plain), genre), vectors)
+        for name, mask, genre in _filters(vectors @ plain.mean(0), genre_members)
         if np.count_nonzero(mask) > MAX_LISTED_ROWS
     ]
-    step = 0
+
+
+def calibrate(index: ApproximateIndex, trials: list[Trial]) -> bool:
+    """Raises the index's margin until every trial passes, and says whether they all did."""
+    margins = iter(_MARGINS)
+    index.margin = next(margins)
     for trial in trials:  # recall only grows with the margin, so earlier trials stay passed
-        while True:
-            index.margin = _MARGINS[step]
-            if step == len(_MARGINS) - 1 or trial.recall(index, slice(_QUERIES)) >= _TARGET:
-                break
-            step += 1
-    measured = [
-        {
-            "filter": t.name,
-            "items": int(t.mask.sum()),
-            "recall": round(t.recall(index, slice(_QUERIES, None)), 4),
-        }
-        for t in trials
+        while trial.recall(index, slice(_QUERIES)) < _TARGET:
+            if index.margin == _MARGINS[-1]:
+                return False
+            index.margin = next(margins)
+    return True
+
+
+def measure(index: ApproximateIndex, trials: list[Trial]) -> dict[str, Any]:
+    """Recall at 10, on the half of the queries that calibration didn't see."""
+    recalls = [round(trial.recall(index, slice(_QUERIES, None)), 4) for trial in trials]
+    described = [
+        {"filter": trial.name, "items": int(trial.mask.sum()), "recall": recall}
+        for trial, recall in zip(trials, recalls, strict=True)
     ]
-    lowest = min((trial["recall"] for trial in measured), default=1.0)
-    return {"margin": _MARGINS[step], "recall": lowest, "trials": measured}
+    return {"margin": index.margin, "recall": min(recalls, default=1.0), "trials": described}
 
 
 def _filters(appeal: Array, genre_members: Ragged) -> Iterator[tuple[str, Array, int | None]]:

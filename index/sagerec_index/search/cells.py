@@ -1,16 +1,15 @@
-"""Divides a large catalogue into cells whose items score alike, and writes them as an inverted file."""
+"""Divides a large catalogue into cells whose items score alike."""
 
 from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import faiss
 import numpy as np
 
 from sagerec_index import arrays
 from sagerec_index.arrays import Array, Ragged
-from sagerec_index.search import scans
 
 _TRAINING_ROWS_FOR_A_CELL = 64
 _ROUNDS = 10
@@ -27,7 +26,7 @@ class Cells:
     @classmethod
     def fit(cls, vectors: Array, queries: Array) -> Self:
         count = min(len(vectors), 2 * isqrt(len(vectors)))
-        of_row = _cluster(vectors, _column_weights(queries), count)
+        of_row = _cluster(vectors, column_weights(queries), count)
         members = Ragged.grouped(of_row, np.arange(len(vectors)), count)
         means, variances = np.zeros((2, count, vectors.shape[1]), np.float32)
         for cell in np.flatnonzero(members.lengths).tolist():
@@ -51,26 +50,12 @@ class Cells:
         # Unlike a matrix product, vecdot never starts BLAS threads.
         return np.vecdot(self.means, query), np.sqrt(np.vecdot(self.variances, query * query))
 
-    def write_codes(self, file: Path, vectors: Array) -> None:
-        """One byte for each column, cell by cell."""
-        width, byte = scans.code_width(vectors), faiss.ScalarQuantizer.QT_8bit
-        centres = faiss.IndexFlatIP(width)
-        centres.add(scans.padded(self.means))
-        index: Any = faiss.IndexIVFScalarQuantizer(
-            centres, width, len(self), byte, faiss.METRIC_INNER_PRODUCT, False
-        )
-        index.train(scans.padded(np.stack([vectors.min(0), vectors.max(0)])))
-        for start in range(0, len(vectors), _BLOCK):
-            block = scans.padded(vectors[start : start + _BLOCK])
-            cells = self.of_row[start : start + _BLOCK].astype(np.int64)
-            index.add_core(len(block), faiss.swig_ptr(block), None, faiss.swig_ptr(cells))
-        faiss.write_index(index, str(file))
 
-
-def _column_weights(queries: Array) -> Array:
-    """A column matters as much as queries weigh it. The floor is for rare genres, which few queries name."""
-    sizes = np.sqrt(np.square(queries).mean(0))
-    weights: Array = np.maximum(sizes, np.median(sizes))
+def column_weights(queries: Array) -> Array:
+    """A column's size in the queries that use it, however few: those that name a rare genre lean on it."""
+    squares = np.square(queries)
+    sizes = np.sqrt(np.square(squares).sum(0) / squares.sum(0).clip(1e-9))
+    weights: Array = np.where(sizes > 0, sizes, sizes.max() or 1)
     return weights
 
 

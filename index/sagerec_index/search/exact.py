@@ -9,7 +9,7 @@ import numpy as np
 from sagerec_index.arrays import Array
 from sagerec_index.search import scans
 
-_MAX_LISTED_SHARE = 0.4  # above this, a pass over all half-precision codes beats fetching float rows
+_MAX_LISTED_SHARE = 0.5  # above this, a pass over all half-precision codes beats fetching float rows
 _SUMMING_ERROR = 1e-5  # what float32 sums may lose, as a share of the vectors' lengths
 _BLOCK = 20_000
 
@@ -38,7 +38,9 @@ class ExactIndex:
     def write(file: Path, vectors: Array) -> float:
         """Returns the index's `rounding`."""
         half = faiss.ScalarQuantizer.QT_fp16
-        index = faiss.IndexScalarQuantizer(scans.code_width(vectors), half, faiss.METRIC_INNER_PRODUCT)
+        index = faiss.IndexScalarQuantizer(
+            scans.code_width(vectors.shape[1]), half, faiss.METRIC_INNER_PRODUCT
+        )
         rounding = 0.0
         for start in range(0, len(vectors), _BLOCK):
             index.add(block := scans.padded(vectors[start : start + _BLOCK]))
@@ -60,7 +62,7 @@ class MostRows:
         self._index = index
         self._mask = mask
         self._size = int(np.count_nonzero(mask))
-        self._parameters = scans.admitting(mask, faiss.SearchParameters())
+        self._parameters = scans.admitting(mask)
 
     def search(self, query: Array, count: int) -> Array:
         index, with_spares = self._index, count + 3 + count // 16

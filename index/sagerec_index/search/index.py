@@ -8,15 +8,17 @@ import numpy as np
 
 from sagerec_index.arrays import Array, Ragged
 from sagerec_index.search.approximate import ApproximateIndex
-from sagerec_index.search.calibration import QuerySampler, calibrate
+from sagerec_index.search.calibration import QuerySampler, calibrate, measure, trials_for
 from sagerec_index.search.cells import Cells
+from sagerec_index.search.codes import write_codes
 from sagerec_index.search.exact import ExactIndex
 
 MAX_EXACT_ITEMS = 50_000
 """Where the kind `auto` turns from exact to approximate."""
 
 _BUILDING_THREADS = faiss.omp_get_max_threads()  # noted before a search lowers it
-_SHAPING_QUERIES = 500
+_SHAPING_QUERIES = 2000
+_KEPT_VARIANCES = (0.94, 1.0)  # the codes keep every axis if fewer fail the calibration
 
 
 class Subset(Protocol):
@@ -30,14 +32,13 @@ class VectorIndex:
     """Maps every file at once, so that workers share its memory and it outlives its folder."""
 
     def __init__(self, folder: Path, name: str, vectors: Array, report: dict[str, Any]) -> None:
-        file = folder / f"{name}.faiss"
         self._index = (
-            ExactIndex(file, vectors, report["rounding"])
+            ExactIndex(folder / f"{name}.faiss", vectors, report["rounding"])
             if report["kind"] == "exact"
-            else ApproximateIndex(file, Cells.load(folder, name), vectors, report["margin"])
+            else ApproximateIndex(folder, name, vectors, report["margin"])
         )
 
-    def subset(self, mask: Array, needs: object = ()) -> Subset:
+    def subset(self, mask: Array) -> Subset:
         """The rows that `mask` marks. It must not change afterwards."""
         return self._index.subset(mask)
 
@@ -47,11 +48,15 @@ def build_index(
 ) -> dict[str, Any]:
     """Writes an index of the kind `auto`, `exact` or `approximate`, and returns the manifest's report."""
     faiss.omp_set_num_threads(_BUILDING_THREADS)
-    file, vectors = folder / f"{name}.faiss", np.ascontiguousarray(vectors, np.float32)
+    vectors = np.ascontiguousarray(vectors, np.float32)
     if kind == "exact" or (kind == "auto" and len(vectors) <= MAX_EXACT_ITEMS):
-        return {"kind": "exact", "rounding": ExactIndex.write(file, vectors)}
-    cells = Cells.fit(vectors, sample_queries(_SHAPING_QUERIES, None))
+        return {"kind": "exact", "rounding": ExactIndex.write(folder / f"{name}.faiss", vectors)}
+    queries = sample_queries(_SHAPING_QUERIES, None)
+    cells = Cells.fit(vectors, queries)
     cells.save(folder, name)
-    cells.write_codes(file, vectors)
-    index = ApproximateIndex(file, cells, vectors, margin=0)
-    return {"kind": "approximate", "cells": len(cells), **calibrate(index, genre_members, sample_queries)}
+    trials = trials_for(vectors, genre_members, sample_queries)
+    for kept in _KEPT_VARIANCES:
+        code_bytes = write_codes(folder, name, vectors, cells, queries, kept)
+        if calibrate(index := ApproximateIndex(folder, name, vectors, margin=0), trials):
+            break
+    return {"kind": "approximate", "cells": len(cells), "code_bytes": code_bytes, **measure(index, trials)}

@@ -13,15 +13,15 @@ Hits = tuple[Array, Array]
 """Scores and their rows, best first."""
 
 _LANES = 16  # FAISS decodes 8-bit codes 25 times slower at a width that is no multiple of this
-_UNTYPED: Any = faiss  # its stubs leave out the functions that take pointers
+_UNTYPED: Any = faiss  # its stubs leave out the calls that take pointers, and the wrappers' arguments
 
 
-def code_width(vectors: Array) -> int:
-    return int(vectors.shape[-1] + -vectors.shape[-1] % _LANES)
+def code_width(columns: int) -> int:
+    return columns + -columns % _LANES
 
 
 def padded(vectors: Array) -> Array:
-    wide = np.zeros((*vectors.shape[:-1], code_width(vectors)), np.float32)
+    wide = np.zeros((*vectors.shape[:-1], code_width(vectors.shape[-1])), np.float32)
     wide[..., : vectors.shape[-1]] = vectors
     return wide
 
@@ -30,11 +30,12 @@ def map_index(file: Path) -> Any:
     return faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC)
 
 
-def admitting(mask: Array, parameters: Any) -> Any:
-    """Search parameters that admit only the rows that `mask` marks."""
-    if not mask.all():
-        parameters.sel = faiss.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
-    return parameters
+def admitting(mask: Array, cell_count: int = 0) -> Any:
+    """Search parameters that admit only the rows that `mask` marks. An inverted file gives its cell count."""
+    selector = None if mask.all() else _UNTYPED.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
+    if cell_count:
+        return _UNTYPED.SearchParametersIVF(sel=selector, nprobe=cell_count)
+    return _UNTYPED.SearchParameters(sel=selector)
 
 
 def scan_rows(vectors: Array, rows: Array, query: Array, count: int) -> Hits:
@@ -55,14 +56,13 @@ def scan_codes(index: Any, parameters: Any, query: Array, count: int) -> Hits:
     return scores, found
 
 
-def scan_cells(index: Any, parameters: Any, cells: Array, query: Array, count: int) -> Hits:
-    """The best of some cells of an inverted file, which must admit `count` rows."""
+def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: Array, count: int) -> Hits:
+    """The best of some cells of an inverted file, which must admit `count` rows. `means` adds to scores."""
     scores, found = _room_for(count)
     # FAISS skips cell -1, so every search can share one `nprobe`, the number of cells.
-    probed, unused = np.full(index.nlist, -1, np.int64), np.zeros(index.nlist, np.float32)
-    probed[: len(cells)] = cells
-    query = padded(query)
-    inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(unused)
+    probed, added = np.full(len(means), -1, np.int64), np.zeros(len(means), np.float32)
+    probed[: len(cells)], added[: len(cells)] = cells, means[cells]
+    inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(added)
     index.search_preassigned_c(*inputs, swig_ptr(scores), swig_ptr(found), False, parameters)
     return scores, found
 

@@ -214,3 +214,32 @@ def test_threads_share_a_subset_and_search_on_one_core_each(built, kind):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(search, queries)) == [(subset.search(q, 20).tolist(), 1) for q in queries]
+
+
+def test_codes_leave_out_the_axes_that_hardly_move_a_score(tmp_path):
+    planted = Planted(8000, width=63)
+    planted.vectors[:, 12:-1] *= 0.05
+    planted.build(tmp_path, "approximate")
+    assert planted.report["code_bytes"] == 16
+    assert planted.recall(np.ones(8000, bool), planted.queries(100, seed=7)) >= 0.95
+
+
+def test_codes_keep_every_axis_when_steered_queries_need_the_minor_ones(tmp_path):
+    planted = Planted(6000, width=63)
+    planted.vectors[:, 12:-1] *= 0.05
+    plain = planted.queries
+    minor = np.where((np.arange(64) >= 12) & (np.arange(64) < 63), np.float32(100), np.float32(0))
+    planted.genres = Ragged.of([range(5500)])
+    planted.queries = lambda count, genre=None, **more: plain(count, **more) * (1 if genre is None else minor)
+    planted.build(tmp_path, "approximate")
+    assert planted.report["code_bytes"] == 64
+    assert planted.recall(planted.having(0), planted.queries(100, 0, seed=8)) >= 0.95
+
+
+def test_a_query_that_leans_on_a_rare_column_finds_its_scattered_items(tmp_path):
+    planted = Planted(20_000)
+    rare = np.arange(20_000) % 400 == 0
+    planted.genres = Ragged.of([])
+    planted.vectors = np.column_stack([rare, planted.vectors]).astype(np.float32)
+    queries = 7 * planted.vectors[rare]
+    assert planted.build(tmp_path, "approximate").recall(np.ones(20_000, bool), queries) >= 0.95
