@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sagerec_index.errors import DataError
 from sagerec_training.dataset import ItemTable
-from sagerec_training.tables.columns import FACTS
-from sagerec_training.tables.report import Note, printable, shortened
-from sagerec_training.tables.table import EXAMPLES, Table
+from sagerec_training.tables.columns import FACTS, speaks_of_item
+from sagerec_training.tables.report import EXAMPLES, Note, printable, shortened
+from sagerec_training.tables.table import Table
 
 MAX_TITLE_LENGTH = 200
 NO_LABELS = "('(no genres listed)', 'n/a', '#n/a', 'null', 'nan', '\\n', '-')"
@@ -102,25 +102,25 @@ class Facts:
 
     def _values(self, role: str) -> str | None:
         """SQL for each item's values and their uses. The log only fills what the catalogue leaves empty."""
-        database, parts = self.log.database, []
-        for table in (self.catalogue, self.log):
-            if table and role in table.columns:
-                name = f"{table.name}_{role}"
-                database.run(f"""
-                    create table {name} as select item, "{role}" as value, count(*) as uses
-                    from {table.view} where value is not null group by all""")
-                if table is self.catalogue or self._describes_items(role, name):
-                    parts.append(name)
-        if len(parts) == 2:
-            return f"from {parts[0]} union all from {parts[1]} anti join {parts[0]} using (item)"
-        return f"from {parts[0]}" if parts else None
+        listed = _count_values(self.catalogue, role) if self.catalogue else None
+        # --title-column name means the catalogue's, though the log may have a customer's.
+        if listed and role in self.log.layout.chosen:
+            return f"from {listed}"
+        inline = _count_values(self.log, role)
+        if not inline or not self._describes_items(role, inline):
+            return listed and f"from {listed}"
+        return f"from {inline}" + (
+            f" anti join {listed} using (item) union all from {listed}" if listed else ""
+        )
 
     def _describes_items(self, role: str, values: str) -> bool:
         """In a log, "title" may be a review's and "year" an order's. An item's own seldom changes."""
+        if role in self.log.layout.chosen or speaks_of_item(self.log.columns[role]):
+            return True
         agreeing, others = self.log.database.row(f"""
             select sum(top - 1), sum(total - 1)
             from (select max(uses) as top, sum(uses) as total from {values} group by item)""")
-        if role in self.log.layout.chosen or not others or agreeing >= 0.7 * others:
+        if not others or agreeing >= 0.7 * others:
             return True
         self.log.report.rules.append(
             f"The column {self.log.columns[role]!r} varies between one item's rows, so it isn't used. "
@@ -129,16 +129,29 @@ class Facts:
         return False
 
 
+def _count_values(table: Table, role: str) -> str | None:
+    """Makes a table of each item's values in this role and their uses, and returns its name."""
+    if role not in table.columns:
+        return None
+    table.database.run(f"""
+        create table {table.name}_{role} as select item, "{role}" as value, count(*) as uses
+        from {table.view} where value is not null group by all""")
+    return f"{table.name}_{role}"
+
+
 def _ranked_labels(lists: str) -> str:
     """Labels that differ only in case are one, spelled as it is for the most items."""
     return f"""
         with given as (
-            select item, cell(label) as label, lower(cell(label)) as key, place, uses
-            from (select item, unnest(labels) as label, generate_subscripts(labels, 1) as place, uses from ({lists}))
+            select item, nfc_normalize(replace(cell(text), chr(160), ' ')) as label,
+                lower(label) as key, place, uses
+            from (
+                select item, unnest(labels) as text, generate_subscripts(labels, 1) as place, uses
+                from ({lists}))
             where key not in {NO_LABELS}),
         spellings as (
-            select key, first(label order by users desc, label) as label
-            from (select key, label, count(distinct item) as users from given group by all) group by key),
+            select key, first(label order by spread desc, label) as label
+            from (select key, label, count(distinct item) as spread from given group by all) group by key),
         ranked as (select item, key, sum(uses) as uses, min(place) as place from given group by all)
         select items.rowid, list(label order by uses desc, place, key)
         from ranked join spellings using (key) join items using (item) group by all"""

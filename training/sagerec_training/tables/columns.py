@@ -71,7 +71,10 @@ class Layout:
     def of_items(cls, settings: DataSettings, key: str) -> "Layout":
         """`key` is what the interactions call their item column."""
         usual = {"item": _item_names(settings, key), **FACTS}
-        return cls("items", usual, ("item",), ("item", "title", "genres"), _chosen(settings, FACTS))
+        chosen = _chosen(settings, FACTS)
+        if settings.catalogue_id_column:
+            chosen["item"] = settings.catalogue_id_column
+        return cls("items", usual, ("item",), ("item", "title", "genres"), chosen)
 
     @classmethod
     def of_tags(cls, settings: DataSettings, key: str) -> "Layout":
@@ -135,6 +138,11 @@ class Layout:
 
 def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def speaks_of_item(name: str) -> bool:
+    """True of "Product name", but not of "Title"."""
+    return bool(re.match(f"(line)?{_ITEM}", plain(name)))
 
 
 def _chosen(settings: DataSettings, roles: Mapping[str, object]) -> dict[str, str]:

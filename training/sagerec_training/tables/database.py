@@ -25,9 +25,11 @@ create macro is_blank(text) as
 
 create macro finite(value) as case when isfinite(value) then value end;
 
+-- Also reads a decimal comma, a typeset minus and full-width digits.
 create macro number(text) as finite(coalesce(
-    try_cast(text as double), try_cast(replace(replace(text, ',', '.'), chr(8722), '-') as double)));
-"""
+    try_cast(text as double),
+    try_cast(translate(text, ',−．０１２３４５６７８９', '.-.0123456789') as double)));
+"""  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Database:
         return int(self.row(f"select count(*) from {relation}")[0])
 
     def arrays(self, sql: str) -> dict[str, Array]:
-        return self.connection.execute(sql).fetchnumpy()  # type: ignore[return-value]
+        return self.connection.execute(sql).fetchnumpy()
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from pathlib import Path
 from sagerec_index.errors import DataError
 from sagerec_training.tables.columns import Layout
 from sagerec_training.tables.database import Database, literal
-from sagerec_training.tables.report import Example, Note, Report, shortened
+from sagerec_training.tables.report import EXAMPLES, Example, Note, Report
 from sagerec_training.tables.source import Source
 from sagerec_training.tables.text import Text
 
-DELIMITERS = (",", ";", "\t", "|", "::")
+DELIMITERS = (",", ";", "\t", "|")
 HEAD_LINES = 30
 MAX_LINE = 2_000_000
 END_MARK = "\x04end of file\x04"
@@ -49,6 +49,9 @@ class Dialect:
         return [self] if self.escape is None else [Dialect(self.delimiter, escape) for escape in escapes]
 
 
+COLONS = Dialect("::", None)
+
+
 @dataclass
 class Delimited(Source):
     content: Text
@@ -67,13 +70,8 @@ class Delimited(Source):
         rows, too_wide = self._parse(database, insert, body, quoted)
         body.unlink()
         self.line_per_row = rows == lines
-        wide = islice((record for record in self._records() if self._too_wide(record)), min(too_wide, 3))
-        examples = [
-            Example(place=f"{self.name}, line {line}", text=shortened(self.dialect.delimiter.join(cells)))
-            for line, _, cells in wide
-        ]
-        what = "rows with more cells than the header"
-        report.add_note(Note(kind="left out", count=too_wide, what=what, examples=examples))
+        if too_wide:
+            self._note_too_wide(too_wide, report)
         return rows
 
     def places(self, rows: Sequence[int]) -> list[str]:
@@ -123,6 +121,15 @@ class Delimited(Source):
             store_rejects = true, hive_partitioning = false
         ) where not {quoted} or c0 is null or not contains(c0, {literal(END_MARK)})"""
 
+    def _note_too_wide(self, count: int, report: Report) -> None:
+        # Only their places are shown, since any of their cells may hold an address.
+        wide = islice(filter(self._too_wide, self._records()), min(count, EXAMPLES))
+        examples = [
+            Example(place=f"{self.name}, line {line}", text=f"{len(cells)} cells") for line, _, cells in wide
+        ]
+        what = "rows with more cells than the header"
+        report.add_note(Note(kind="left out", count=count, what=what, examples=examples))
+
     def _broken(self, body: Path, position: int, kind: str) -> DataError:
         with body.open("rb") as stream:
             line = self.header_end + stream.read(position - 1).count(b"\n") + 1
@@ -148,25 +155,24 @@ def open_delimited(content: Text, layout: Layout) -> Delimited | None:
     if not "".join(head).strip("\ufeff \n"):
         return None
     head[0] = head[0].removeprefix("\ufeff")
-    dialect, (_, last, cells) = _likeliest_header(head, layout)
+    colons = all("::" in line for line in head if line.strip())
+    dialect, (_, last, cells) = (
+        (COLONS, next(COLONS.records(head))) if colons else _likeliest_header(head, layout)
+    )
     if layout.by_position:
         return Delimited.of(content, dialect, [str(number + 1) for number in range(len(cells))])
-    if dialect.delimiter == "::" and layout.unnamed and not layout.fit(cells)[0]:
+    if colons and layout.unnamed and not layout.fit(cells)[0]:
         return Delimited.of(content, dialect, layout.unnamed)
     return Delimited.of(content, dialect, [cell.strip() for cell in cells], last)
 
 
 def _likeliest_header(head: list[str], layout: Layout) -> tuple[Dialect, Record]:
+    """Where names don't tell, the first of the fullest rows, under the delimiter that gives even rows."""
     candidates = []
-    for delimiter in DELIMITERS:
-        dialect = Dialect(delimiter, None if delimiter == "::" else '"')
+    for dialect in map(Dialect, DELIMITERS):
         records = list(dialect.records(head))
         widths = Counter(len(cells) for _, _, cells in records if len(cells) > 1)
-        for record in records:
-            first, _, cells = record
-            fit = layout.fit(cells)
-            shape = (widths[len(cells)], delimiter == "::", sum(map(bool, cells)), -first)
-            candidates.append(
-                ((fit if fit[1] > 1 or not widths.total() else (False, 0), shape), dialect, record)
-            )
+        for first, last, cells in records:
+            rank = (layout.fit(cells), widths[len(cells)], sum(map(bool, cells)), -first)
+            candidates.append((rank, dialect, (first, last, cells)))
     return max(candidates, key=lambda candidate: candidate[0])[1:]

@@ -78,7 +78,7 @@ class Opener:
     def _decode(self, file: File) -> Text:
         content = Text.of(file, self.encoding)
         if not self.encoding and not content.encoding.startswith("utf"):
-            line, text = content.first_accented_line()
+            line, text = content.first_line_with(r"[^\x00-\x7f]")
             example = Example(place=f"{file.name}, line {line}", text=shortened(text))
             what = f"files read as {content.encoding} (pass --encoding if their letters look wrong)"
             self.report.add_note(Note(kind="noted", count=1, what=what, examples=[example]))
@@ -92,11 +92,14 @@ class Opener:
         if not start:
             return None
         options = f"{literal(path)}, format = '{'array' if start == '[' else 'newline_delimited'}'"
+        options += f", ignore_errors = {start != '['}"
         keys = self.database.column(
             f"select distinct unnest(json_keys(json)) from read_json_objects({options})"
         )
         # Declared as text, because DuckDB would respell ids that look like dates or UUIDs.
         names = sorted(filter(None, keys))
+        if not names:
+            raise DataError(f"{name} holds neither a JSON object on each line nor one array of objects.")
         columns = ", ".join(f"{literal(key)}: 'varchar'" for key in names)
         table = (name, names, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
         return Source(*table) if start == "[" else JsonLines(*table, content)
@@ -104,7 +107,7 @@ class Opener:
     def _sheets(self, file: File, layout: Layout) -> list[Source]:
         """The sheets that have the needed columns or, to say what is missing, the first."""
         folder, sheets = Path(mkdtemp(dir=self.database.scratch)), []
-        with CalamineWorkbook.from_path(file.path) as workbook:
+        with CalamineWorkbook.from_path(file.path, load_merged_cells=False) as workbook:
             for number, name in enumerate(workbook.sheet_names):
                 path = folder / f"{number}.csv"
                 with path.open("w", encoding="utf-8", newline="") as stream:
@@ -116,7 +119,7 @@ class Opener:
 
 
 def _spell(value: object) -> str:
-    """A spreadsheet's cell on one line, so that lines are numbered as its rows. Its numbers are all floats."""
+    """A sheet's cell on one line, so that lines are numbered as its rows. Its numbers are all floats."""
     return re.sub(r"[\r\n]+", " ", repr(value).removesuffix(".0") if isinstance(value, float) else str(value))
 
 
@@ -130,13 +133,10 @@ def _delimited(content: Text, layout: Layout) -> Source | None:
 
 
 @contextmanager
-def explaining(given: object) -> Iterator[None]:
+def explaining(name: str) -> Iterator[None]:
     """Turns what libraries raise for a damaged file into a message that names it."""
-    name = given.name if isinstance(given, File) else "The data frame"
     try:
         yield
-    except UnicodeError as error:
-        raise DataError(f"{name} is not all in one encoding ({error}). Pass --encoding.") from error
     except (duckdb.Error, CalamineError, OSError, EOFError, zlib.error, csv.Error) as error:
         cause = re.sub(r' in file "[^"]*body\.json"', "", str(error)).partition("\n")[0]
         raise DataError(printable(f"{name} can't be read: {cause}")) from error

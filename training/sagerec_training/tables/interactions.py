@@ -6,8 +6,8 @@ import numpy as np
 
 from sagerec_index.arrays import Array
 from sagerec_index.errors import DataError
-from sagerec_training.tables.report import Note
-from sagerec_training.tables.table import EXAMPLES, Table
+from sagerec_training.tables.report import EXAMPLES, Note
+from sagerec_training.tables.table import Table
 
 # A crawler passes both a floor and a multiple of a heavy user's rows, in distinct items or in rows.
 ITEMS_FLOOR, ITEMS_MULTIPLE = 1000, 5
@@ -48,17 +48,36 @@ def merge_repeats(log: Table) -> Pairs:
 
     Users and items are numbered by their rows in the tables `users` and `items`.
     """
-    # Doubling the time makes room for the verdict, so that a bad one wins among those of the same time.
-    pairs = log.database.arrays(f"""
-        select users.rowid::int as users, items.rowid::int as items, min(ms) as times,
-            if(max(2 * ms + disliked::int) & 1 = 1, 0, max(weight)) as weights,
-            (count(*) - 1)::int as repeats, max(n)::uinteger as last
-        from {log.view} join users using ("user") join items using (item)
-        group by users.rowid::int, items.rowid::int""")
-    repeats, last = pairs.pop("repeats"), pairs.pop("last")
-    examples = log.examples(np.sort(last[repeats > 0])[:EXAMPLES].tolist())
-    what = "rows that repeat a user and an item"
-    log.report.add_note(Note(kind="merged", count=int(repeats.sum()), what=what, examples=examples))
-    if not pairs["weights"].any():
+    # Sorting integers in NumPy is several times faster than grouping by the pair in DuckDB.
+    rows = log.database.arrays(f"""
+        select (users.rowid << 32) + items.rowid as pair, ms, weight, n::uinteger as n,
+            coalesce(disliked::tinyint, -1::tinyint) as disliked
+        from {log.view} join users using ("user") join items using (item)""")
+    order = np.argsort(rows["pair"])
+    for name in rows:
+        rows[name] = rows[name][order]
+    del order
+    firsts = np.append(True, rows["pair"][1:] != rows["pair"][:-1])
+    _note_repeats(log, rows.pop("n"), firsts)
+    starts = np.flatnonzero(firsts)
+    weights = np.maximum.reduceat(rows.pop("weight"), starts)
+    weights[_ends_badly(rows["ms"], rows["disliked"], starts)] = 0
+    if not weights.any():
         raise DataError("No interaction counts as liked. Check --min-rating and --event-weights.")
-    return Pairs(**pairs)
+    times = np.minimum.reduceat(rows.pop("ms"), starts)
+    pairs = rows.pop("pair")[starts]
+    return Pairs((pairs >> 32).astype(np.int32), pairs.astype(np.int32), times, weights)
+
+
+def _ends_badly(times: Array, disliked: Array, starts: Array) -> Array:
+    """Doubling a time makes room for its verdict, so that among those of one time a bad one wins."""
+    verdicts = 2 * times + disliked
+    verdicts[disliked < 0] = np.iinfo(np.int64).min
+    return (np.maximum.reduceat(verdicts, starts) & 1).astype(bool)
+
+
+def _note_repeats(log: Table, numbers: Array, firsts: Array) -> None:
+    repeats = np.flatnonzero(~firsts)
+    later = np.unique(np.maximum(numbers[repeats], numbers[repeats - 1]))
+    what, examples = "rows that repeat a user and an item", log.examples(later[:EXAMPLES].tolist())
+    log.report.add_note(Note(kind="merged", count=len(repeats), what=what, examples=examples))

@@ -11,7 +11,7 @@ from sagerec_training.tables import database, files
 from sagerec_training.tables.catalogue import describe_items, list_items
 from sagerec_training.tables.columns import Layout
 from sagerec_training.tables.files import File, PathLike
-from sagerec_training.tables.formats import Opener
+from sagerec_training.tables.formats import Opener, explaining
 from sagerec_training.tables.interactions import leave_out_crawlers, merge_repeats
 from sagerec_training.tables.report import Report
 from sagerec_training.tables.settings import DataSettings
@@ -39,7 +39,7 @@ def read(
 ) -> tuple[Dataset, Report]:
     """Reads interactions and, from `items` or from beside them, a catalogue. Bad input raises `DataError`."""
     report = Report()
-    with database.temporary() as db:
+    with explaining("The data"), database.temporary() as db:
         log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
         leave_out_crawlers(log, settings.max_user_items)
         item_ids = list_items(log, catalogue)
@@ -70,13 +70,13 @@ def _load(
             [f for f in found if f.path.resolve() not in named] or found
         )
         catalogues, tags = catalogues or items_beside, tags or tags_beside
-    log = Table(opener, Layout.of_interactions(settings), logs)
+    log = Table(opener, Layout.of_interactions(settings), logs).require_rows()
     key = log.columns["item"]
     return (
         log,
-        Table(opener, Layout.of_items(settings, key), catalogues) if catalogues else None,
+        Table(opener, Layout.of_items(settings, key), catalogues).require_rows() if catalogues else None,
         Table(opener, Layout.of_tags(settings, key), tags) if tags else None,
-        VectorTable(opener, Layout.of_vectors(settings, key), vectors) if vectors else None,
+        VectorTable(opener, Layout.of_vectors(settings, key), vectors).require_rows() if vectors else None,
     )
 
 

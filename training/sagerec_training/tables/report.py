@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 Kind = Literal["left out", "merged", "noted"]
+EXAMPLES = 3
 SHOWN_LENGTH = 100
 
 
@@ -19,7 +20,7 @@ class Note(BaseModel):
     kind: Kind
     count: int
     what: str
-    """What was counted, and why. It never holds a cell's text, apart from event types and ratings."""
+    """What was counted, and why. It never holds a cell's text."""
     examples: list[Example] = []
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Self
 
 from sagerec_index.errors import DataError
 from sagerec_index.requests import MAX_ID_LENGTH
@@ -10,10 +11,8 @@ from sagerec_training.tables.columns import Layout
 from sagerec_training.tables.database import literal
 from sagerec_training.tables.files import File
 from sagerec_training.tables.formats import Opener, explaining
-from sagerec_training.tables.report import Example, Input, Kind, Note, printable, shortened
+from sagerec_training.tables.report import EXAMPLES, Example, Input, Kind, Note, printable, shortened
 from sagerec_training.tables.source import Source
-
-EXAMPLES = 3
 
 
 class Table:
@@ -28,15 +27,13 @@ class Table:
         self.headers: list[str] = []
         self._sources: list[Source] = []
         self._starts = [0]
-        self.database.run(f"create table {self.name} (item varchar)")
-        for given in inputs:
-            with explaining(given):
+        self._names = [given.name if isinstance(given, File) else "the data frame" for given in inputs]
+        required = ", ".join(f'"{role}" varchar' for role in layout.required)
+        self.database.run(f"create table {self.name} ({required})")
+        for given, name in zip(inputs, self._names, strict=True):
+            with explaining(name):
                 for source in opener.sources(given, layout):
                     self._load(source)
-        if not self._starts[-1]:
-            names = shortened(", ".join(i.name if isinstance(i, File) else "the data frame" for i in inputs))
-            reasons = "".join(f" Left out {note.what}: {note.count:,}." for note in self._losses())
-            raise DataError(f"There are no {layout.holds} in {names}: it has no rows to read.{reasons}")
         self._leave_out_nameless()
 
     def select(self, source: Source, positions: dict[str, int]) -> dict[str, str]:
@@ -86,13 +83,14 @@ class Table:
                 f'{self.columns[role]!r} are like it. Pass --{role}-column with another, or "" to use none.'
             )
 
-    def require_rows(self) -> None:
-        if not self.database.count(f"(from {self.view} limit 1)"):
-            reasons = "; ".join(f"{note.what}: {note.count:,}" for note in self._losses())
-            raise DataError(f"No {self.layout.holds} remain. Left out {reasons}.")
-
-    def _losses(self) -> list[Note]:
-        return [note for note in self.report.notes if note.kind == "left out"]
+    def require_rows(self) -> Self:
+        if self.database.count(f"(from {self.view} limit 1)"):
+            return self
+        losses = [f" Left out, {n.what}: {n.count:,}." for n in self.report.notes if n.kind == "left out"]
+        names = shortened(", ".join(self._names), 500)
+        raise DataError(
+            f"There are no {self.layout.holds} in {names}.{''.join(losses) or ' It has no rows.'}"
+        )
 
     def _load(self, source: Source) -> None:
         positions = self.layout.match(source.columns, source.name)
@@ -112,17 +110,14 @@ class Table:
         self.report.add_input(Input(holds=holds, names=[source.name], rows=rows, columns=used, unused=unused))
 
     def _leave_out_nameless(self) -> None:
-        holds, ids = self.layout.holds, [f'"{role}"' for role in self.layout.required]
-        empty = " and ".join(f'"{role}" is null' for role in self.columns)
-        headers = " and ".join(f'"{role}" = {literal(self.columns[role])}' for role in self.layout.required)
+        if not self.columns:
+            return
+        holds, ids = self.layout.holds, self.layout.required
         reasons = {
-            "empty rows": empty,
-            "repeated headers": headers,
-            **{f"rows with no {role}": f'"{role}" is null' for role in self.layout.required},
-            f"rows with an id of more than {MAX_ID_LENGTH} characters": " or ".join(
-                f"length({id}) > {MAX_ID_LENGTH}" for id in ids
-            ),
+            "empty or malformed rows": " and ".join(f'"{role}" is null' for role in self.columns),
+            "repeated headers": " and ".join(f'"{role}" = {literal(self.columns[role])}' for role in ids),
+            **{f"rows with no {role}": f'"{role}" is null' for role in ids},
+            **{f"rows whose {role} is too long": f'length("{role}") > {MAX_ID_LENGTH}' for role in ids},
         }
         for what, condition in reasons.items():
             self.leave_out(condition, what if holds == "interactions" else f"{what} among the {holds}")
-        self.require_rows()

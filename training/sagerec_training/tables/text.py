@@ -2,8 +2,12 @@
 
 import gzip
 import io
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import BinaryIO, Self, TextIO, cast
 
 from charset_normalizer import from_bytes
@@ -13,6 +17,7 @@ from sagerec_training.tables.files import File
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "cp949"]
 BLOCK = 1 << 20
+SAMPLE_LINES = 2000
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,18 @@ class Text:
     def of(cls, file: File, encoding: str | None) -> Self:
         return cls(file, encoding or _detect(file))
 
-    def open(self) -> TextIO:
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
         """Every kind of line end comes out as a line feed, and bytes that don't decode are an error."""
-        return io.TextIOWrapper(_open(self.file), self.encoding)
+        try:
+            with io.TextIOWrapper(_open(self.file), self.encoding) as stream:
+                yield stream
+        except UnicodeError as error:
+            line, _ = self.first_line_with("\ufffd")
+            raise DataError(
+                f"{self.file.name}, line {line}: the text is not {self.encoding}. Save the whole file in "
+                "one encoding, or pass --encoding with the one that it has."
+            ) from error
 
     def blocks(self, skipped_lines: int = 0) -> Iterator[str]:
         with self.open() as stream:
@@ -34,11 +48,11 @@ class Text:
                 stream.readline()
             yield from iter(lambda: stream.read(BLOCK), "")
 
-    def first_accented_line(self) -> tuple[int, str]:
-        with self.open() as stream:
-            return next(
-                ((n, line.strip()) for n, line in enumerate(stream, 1) if not line.isascii()), (1, "")
-            )
+    def first_line_with(self, pattern: str) -> tuple[int, str]:
+        search = re.compile(pattern).search
+        with suppress(UnicodeError), io.TextIOWrapper(_open(self.file), self.encoding, "replace") as stream:
+            return next(((n, line.strip()) for n, line in enumerate(stream, 1) if search(line)), (1, ""))
+        return 1, ""
 
 
 def _open(file: File) -> BinaryIO:
@@ -46,21 +60,23 @@ def _open(file: File) -> BinaryIO:
 
 
 def _detect(file: File) -> str:
-    sample = _telling_lines(file)
-    # On a few short lines, the library takes valid UTF-8 for Korean or Japanese about 3 times in 100.
-    if sample.decode(errors="ignore").encode() == sample:
+    lines = list(islice(_telling_lines(file), SAMPLE_LINES))
+    # On a few short lines, the library takes UTF-8 for Korean or Japanese about 3 times in 100, and it takes
+    # UTF-8 with one stray byte for Windows-1252. Other encodings seldom pass for UTF-8.
+    if 4 * sum(line.decode(errors="ignore").encode() == line for line in lines) >= len(lines):
         return "utf_8"
-    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    match = from_bytes(b"\n".join(lines), cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
     if match is None:
         raise DataError(f"{file.name} is not text in a usual encoding. Pass --encoding, such as cp1251.")
     return match.encoding
 
 
-def _telling_lines(file: File) -> bytes:
-    """The first lines that aren't ASCII. The library reads only a few pieces of what it is given."""
+def _telling_lines(file: File) -> Iterator[bytes]:
+    """The lines that aren't ASCII, since the library reads only a few pieces of what it is given."""
     with _open(file) as stream:
-        blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
-        block = next((block for block in blocks if not block.isascii()), b"")
-    if block.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return block[:2] + b"  " * 16
-    return b"\n".join(line for line in block.splitlines() if not line.isascii())
+        for block in iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b""):
+            if block.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+                yield block[:2]  # UTF-16 can't be cut into lines as bytes, and its mark says enough.
+                return
+            if not block.isascii():
+                yield from (line for line in block.splitlines() if not line.isascii())

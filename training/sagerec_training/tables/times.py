@@ -11,6 +11,7 @@ from sagerec_training.tables.table import Table
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 DAY = 86_400_000
+MAX_DAYS = 200_000
 CLOCK = (
     r"(?i)^(.*?)(?:[\sT:,\pZ]+(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?[\s\pZ]*(?:([ap])\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(.*))?$"
@@ -20,14 +21,17 @@ CLOCK_PARTS = ["day", "hour", "minute", "second", "half", "sign", "zone_hours", 
 MACROS = r"""
 create macro from_epoch(value) as try_cast(
     case when abs(value) < 1e11 then value * 1e3 when abs(value) < 1e14 then value
-    when abs(value) < 1e17 then value / 1e3 when value < 1e19 then value / 1e6 end as bigint);
+    when abs(value) < 1e17 then value / 1e3 when abs(value) < 1e19 then value / 1e6 end as bigint);
 
 create macro from_iso(text) as
     case when text like '____-__-%' then epoch_ms(finite(try_cast(text as timestamptz))) end;
 
 create macro grouped_number(text) as case
-    when regexp_full_match(text, '\d{1,3}([,.''’\pZ]\d{3}){2,}') then regexp_replace(text, '\D', '', 'g')::double
+    when regexp_full_match(text, '\d{1,3}([,.''’\pZ]\d{3}){2,}')
+    then regexp_replace(text, '\D', '', 'g')::double
     else number(text) end;
+
+create macro day_of(p) as p.day || ' ' || p.rest;
 
 create macro part(text) as coalesce(number(text), 0);
 
@@ -59,7 +63,7 @@ def add_times(log: Table, date_order: str | None) -> bool:
     else:
         _read_days(log, date_order)
         local = f"coalesce({from_number.format('grouped_number(stamp)')}, midnight + time_of_day(p))"
-        join = f"select stamp, {local} as local from stamps left join days on p.day = day and p.rest = ''"
+        join = f"select stamp, {local} as local from stamps left join days on day_of(p) = day"
         log.database.run(f"create table local_times as {join}; drop table stamps")
         log.extend(f"coalesce({usual}, local) as ms", "left join local_times using (stamp)")
         log.check_readable("time", "ms", "a time")
@@ -67,7 +71,7 @@ def add_times(log: Table, date_order: str | None) -> bool:
 
 
 def _number_reader(log: Table) -> str:
-    """SQL for a number as a time. Its size tells the unit, apart from two kinds that only the column shows."""
+    """SQL for a number as a time. Its size tells the unit, apart from forms that only the column shows."""
     numbers = f"(select finite(try_cast(stamp as double)) as value from {log.view})"
     low, high = log.database.row(f"select coalesce(min(value), 0), coalesce(max(value), 0) from {numbers}")
     if 20_000 <= low <= high < 80_000:  # A spreadsheet's count of days since 1900.
@@ -82,7 +86,7 @@ def _number_reader(log: Table) -> str:
 
 def _read_days(log: Table, date_order: str | None) -> None:
     """Makes the table `days`. However many rows there are, they hold few distinct days."""
-    days = log.database.column("select distinct p.day from stamps where length(p.day) < 50 limit 200000")
+    days = log.database.column(f"select distinct day_of(p) from stamps limit {MAX_DAYS}")
     readings = {order: {text: _day(text, order) for text in days} for order in ORDERS}
     order = _settle_order(log, readings, date_order)
     if any(readings["dmy"][text] != readings["mdy"][text] for text in days):
@@ -95,7 +99,7 @@ def _read_days(log: Table, date_order: str | None) -> None:
 
 def _settle_order(log: Table, readings: dict[str, dict[str, date | None]], chosen: str | None) -> str:
     def cite(day: str) -> str:
-        return log.cite(f"stamp in (select stamp from stamps where p.day = {literal(day)})", "time")
+        return log.cite(f"stamp in (select stamp from stamps where day_of(p) = {literal(day)})", "time")
 
     pairs = [(text, day, readings["mdy"][text]) for text, day in readings["dmy"].items()]
     if chosen:
@@ -109,9 +113,9 @@ def _settle_order(log: Table, readings: dict[str, dict[str, date | None]], chose
             f"The column {log.columns['time']!r} mixes two orders. {cite(min(day_first))} has the day first, "
             f"and {cite(min(month_first))} the month. Export the dates in one form."
         )
-    if not day_first and not month_first and (open := [text for text, dmy, mdy in pairs if dmy != mdy]):
+    if not day_first and not month_first and (unsettled := [text for text, dmy, mdy in pairs if dmy != mdy]):
         raise DataError(
-            f"{cite(min(open))} could have the day or the month first, and no date in the column "
+            f"{cite(min(unsettled))} could have the day or the month first, and no date in the column "
             f"{log.columns['time']!r} settles it. Pass --date-order dmy or --date-order mdy."
         )
     return "mdy" if month_first else "dmy"
@@ -121,7 +125,7 @@ def _day(text: str, order: str) -> date | None:
     """Reads a date of three numbers, or of two and a month's English name."""
     numbers = re.findall(r"[0-9]+", text)
     months = [word[:3] for word in re.findall(r"[a-z]+", text.lower()) if word[:3] in MONTHS]
-    if len(numbers) + len(months) != 3 or len(months) > 1:
+    if len(numbers) + len(months) != 3 or len(months) > 1 or max(map(len, numbers)) > 4:
         return None
     if len(numbers[0]) == 4:
         order = "ymd"
@@ -129,7 +133,7 @@ def _day(text: str, order: str) -> date | None:
         return None
     parts = dict(zip(order.replace("m", "") if months else order, map(int, numbers), strict=True))
     year = parts["y"] if parts["y"] >= 100 else 1970 + (parts["y"] - 70) % 100
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError):
         return date(year, MONTHS.index(months[0]) + 1 if months else parts["m"], parts["d"])
     return None
 

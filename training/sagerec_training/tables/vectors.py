@@ -17,10 +17,11 @@ class VectorTable(Table):
     def select(self, source: Source, positions: dict[str, int]) -> dict[str, str]:
         others = [at for at, name in enumerate(source.columns) if name and at != positions["item"]]
         if "vector" in positions or len(others) == 1:
-            vector = f"try_cast(#{positions.get('vector', others[0]) + 1} as float[])"
+            vector = f"#{positions.get('vector', others[0]) + 1}"
         else:
-            vector = f"[{', '.join(f'number(#{at + 1}::varchar)' for at in others)}]::float[]"
-        return {"item": source.text(positions["item"]), "vector": vector}
+            cells = [f"number(#{at + 1})" if source.types[at] == "VARCHAR" else f"#{at + 1}" for at in others]
+            vector = f"[{', '.join(f'try_cast({cell} as float)' for cell in cells)}]"
+        return {"item": source.text(positions["item"]), "vector": f"try_cast({vector} as float[])"}
 
     def matrix(self, log: Table) -> Array:
         """The vectors in the order of the table `items`, with zeros for an item that has none."""

@@ -16,7 +16,7 @@ UNDOING = (
 STARS = r"""coalesce(
     number(rating), try_cast(rating as boolean)::double,
     number(regexp_extract(rating, '^(\d+([.,]\d+)?) ?(stars?|/ ?\d+|out of \d+.*|%)$', 1, 'i')))"""
-# The top of each usual scale, and its middle. Up to 1 are flags and shares; up to 3, likelier counts or codes.
+# The top of each usual scale, and its middle. Flags and shares end at 1; what ends at 3 is likelier a count.
 MIDDLES = {1: 0.5, 3: None, 5: 3.0, 7: 4.0, 10: 5.5, 20: 10.0, 100: 50.0}
 
 
@@ -64,31 +64,31 @@ def _weigh_events(log: Table, chosen: dict[str, float]) -> None:
 
 def _low_ratings(log: Table, min_rating: float | None) -> str:
     """SQL for whether a row's rating is low."""
-    log.extend(f"{STARS} as stars")
-    found = log.database.arrays(f"""
-        select coalesce(round(stars, 2), 'nan') as stars, count(*) as uses
-        from {log.view} where rating is not null group by all order by all""")
-    readable = ~np.isnan(found["stars"])
-    if not readable.all():
+    database = log.database
+    database.run(f"""
+        create table ratings as select *, {STARS} as stars
+        from (select rating, count(*) as uses from {log.view} where rating is not null group by all)""")
+    log.extend("stars", "left join ratings using (rating)")
+    if database.count("ratings where stars is null"):
         log.check_readable("rating", "stars", "a number")
     if min_rating is None:
-        min_rating = middle_of_scale(found["stars"][readable], found["uses"][readable])
+        found = database.arrays("select stars, uses from ratings where stars is not null")
+        min_rating = middle_of_scale(found["stars"], found["uses"])
     if min_rating is None:
         log.report.rules.append(
             "The ratings fit no usual scale, so all count as liked. --min-rating sets one."
         )
         return "null"
     low = f"stars < {min_rating}::double"
-    log.report.rules.append(
-        f"{log.database.count(f'{log.view} where {low}'):,} ratings under {min_rating:g} count as seen but "
-        "not liked. --min-rating changes that."
-    )
+    (count,) = database.row(f"select coalesce(sum(uses), 0) from ratings where {low}")
+    rule = f"Ratings under {min_rating:g} count as seen but not liked: {count:,}. --min-rating changes that."
+    log.report.rules.append(rule)
     return low
 
 
 def middle_of_scale(values: Array, uses: Array) -> float | None:
-    """The lowest rating that counts as liked, or None for a constant or a count. `values` ascend."""
-    if len(values) < 2:
+    """The lowest rating that counts as liked, or None for a constant or a count."""
+    if len(np.unique(values)) < 2:
         return None
     # A few stray values, such as a 99 or a -1 for "unknown", don't change the scale.
     bottom, top = np.quantile(values, [0.01, 0.99], weights=uses, method="inverted_cdf")
