@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from sagerec_index.store.settings import StoreSettings
@@ -56,3 +57,11 @@ def with_genres(*genres):
     return planted.dataset(
         [(id, title, [genres[int(id) % len(genres)]]) for id, title, _ in planted.catalogue()]
     )
+
+
+def build(dataset, settings, folder, progress=False):
+    """Stands in for `pipeline.build` where the training itself isn't the point."""
+    from tests import planted
+
+    draft = planted.draft(folder, dataset, seed=settings.seed)
+    return replace(draft, contents=draft.contents.model_copy(update={"settings": settings.recorded()}))

@@ -5,7 +5,7 @@ alone, so that many small losses add up. Lifts are compared as logarithms, whose
 """
 
 from collections.abc import Iterator
-from math import exp, hypot, log
+from math import exp, hypot, log, sqrt
 from statistics import fmean
 
 from sagerec_index.manifest import Contents, DataSummary, Figure, Model, Task
@@ -38,7 +38,7 @@ def judge(new: Contents, reference: Reference, limits: StoreSettings, force: boo
 def _collapses(data: DataSummary, reference: Reference, max_drop: float) -> Iterator[str]:
     for name, peak in reference.sizes.items():
         size = getattr(data, name)
-        if size < (1 - max_drop) * peak:
+        if size < (1 - max_drop) * peak - sqrt(peak):  # small counts vary by chance
             yield f"the data has {size:,} {_SIZES[name]}, down {1 - size / peak:.0%} from {peak:,}"
 
 

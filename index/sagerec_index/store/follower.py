@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("sagerec.store")
 
+# All in seconds.
 _RETRY_DAMAGED = 30
 _RETRY_UNREACHABLE = 1
+_STALLED = 15
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Follower:
         self._version: Version | None = None
         self._folder = Path()
         self._edits: EditState | None = None
+        self._asked_at = inf
         self._applied: tuple[object, ...] = ()
         self._failures: dict[str, _Failure] = {}
         self._problems: dict[str, str | None] = {"versions": None, "edits": None}
@@ -49,19 +53,25 @@ class Follower:
     @property
     def problem(self) -> str | None:
         """Why `current` may be behind the store."""
-        return "; ".join(filter(None, self._problems.values())) or None
+        silence = "the edits' database doesn't answer" if self._is_stalled() else None
+        return "; ".join(filter(None, [*self._problems.values(), silence])) or None
 
     def refresh(self) -> bool:
         """Returns whether `current` changed. A store that fails shows in `problem`, and raises nothing."""
         return self.refresh_edits() | self.refresh_version()
 
     def refresh_edits(self) -> bool:
+        if self._is_stalled():
+            return False
         with self._edits_lock:
             try:
+                self._asked_at = time.monotonic()
                 self._edits = self._store.edits.state(self._edits)
                 self._report("edits", None)
             except StoreError as error:
                 self._report("edits", str(error))
+            finally:
+                self._asked_at = inf
         return self._swap()
 
     def refresh_version(self) -> bool:
@@ -76,6 +86,10 @@ class Follower:
                 self._report("versions", str(error))
         self._swap()
         return self.current is not before
+
+    def _is_stalled(self) -> bool:
+        """A query to a frozen server has no deadline, and others must not queue behind it."""
+        return time.monotonic() - self._asked_at > _STALLED
 
     def _read_ledger(self) -> None:
         text = self._store.shelf.read_ledger()

@@ -70,19 +70,19 @@ class Store:
     def lock(self) -> Iterator[None]:
         """Held for the whole of a run that adds versions. Rollbacks and edits don't wait for it."""
         with self.shelf.lock("training", seconds=0):
-            self._sweep()
+            self._tidy()
             yield
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """An empty folder, which only its owner can read because versions hold people's histories."""
-        with reported("make a folder for the new version", OSError):
+        with reported("write the new version", OSError):
             self.shelf.drafts.mkdir(parents=True, exist_ok=True)
             folder = Path(mkdtemp(prefix=DRAFT_PREFIX, dir=self.shelf.drafts))
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def publish(self, folder: Path, contents: Contents, verdict: Verdict | None = None) -> Manifest:
         """Makes a staging folder the live version, and prunes. The caller holds the lock."""
@@ -92,7 +92,7 @@ class Store:
         record = _record(manifest.version, manifest.created, contents, verdict or Verdict())
         keep = self.settings.keep_versions
         self._amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
-        self._sweep()
+        self._tidy()
         return manifest
 
     def reject(self, contents: Contents, verdict: Verdict) -> None:
@@ -127,7 +127,7 @@ class Store:
                     log.warning("%s. It may hold this person, so it is deleted.", error)
                     unreadable.add(name)
             self._amend(lambda ledger: ledger.renamed(names).without_files_of(unreadable))
-            self._sweep()
+            self.shelf.keep_only(self.ledger().kept)
         return names
 
     def _add_copy_without(self, user_id: str, name: str) -> str | None:
@@ -145,8 +145,12 @@ class Store:
             self.shelf.write_ledger(ledger.model_dump_json().encode())
         return ledger
 
-    def _sweep(self) -> None:
-        self.shelf.keep_only(self.ledger().kept)
+    def _tidy(self) -> None:
+        kept = self.ledger().kept
+        try:
+            self.shelf.keep_only(kept)
+        except StoreError as error:  # NFS, for one, can't delete what is open. The next run tries again.
+            log.warning("%s", error)
 
 
 def _record(name: str, created: datetime, contents: Contents, verdict: Verdict) -> Record:

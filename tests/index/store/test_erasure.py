@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 from xxhash import xxh3_64_intdigest
@@ -29,9 +30,8 @@ def publish(store):
 def traces_in(store, folder):
     files = [file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()]
     if store.settings.database_url:
-        import fsspec
-
-        files += [file.open().read() for file in fsspec.open_files(f"{store.settings.store}/**/*.*")]
+        bucket = fsspec.filesystem("s3", use_listings_cache=False)
+        files += bucket.cat(bucket.find(store.settings.store)).values()
     return [trace for trace in TRACES if any(trace in file for file in files)]
 
 

@@ -12,6 +12,7 @@ from sagerec_index.requests import SimilarQuery
 from sagerec_index.store import follower as following
 from sagerec_index.store.follower import Follower
 from tests import stores
+from tests.servers import wait_until
 
 
 def follow(store):
@@ -151,3 +152,16 @@ def test_a_slow_download_does_not_delay_an_edit(store, monkeypatch):
         assert (download.done(), follower.current.catalogue.row("1")) == (False, None)
         may_end.set()
     assert (follower.current.manifest, follower.current.catalogue.row("1")) == (newest, None)
+
+
+def test_a_database_that_stops_answering_is_reported_and_delays_no_version(store, monkeypatch):
+    follower, state, may_end = follow(store), store.edits.state, Event()
+    monkeypatch.setattr(following, "_STALLED", 0.05)
+    monkeypatch.setattr(store.edits, "state", lambda known: (may_end.wait(60), state(known))[1])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(follower.refresh_edits)
+        assert "doesn't answer" in wait_until(lambda: follower.problem)
+        newest = stores.publish(store, stores.with_genres("Noir"))
+        assert follower.refresh()
+        may_end.set()
+    assert (follower.current.manifest, follower.problem) == (newest, None)
