@@ -22,13 +22,18 @@ export async function send(request, ...signals) {
   const { method, body } = request;
   const signal = AbortSignal.any([...signals, AbortSignal.timeout(PATIENCE_MS)]);
   const sentKey = key.get();
-  const response = await fetch(urlOf(request), { method, body, signal, headers: headers(request) }).catch(() => {
-    throw new ApiError(0, "Check that it is running, and that this device can reach it.");
-  });
+  const response = await fetch(urlOf(request), { method, body, signal, headers: headers(request) }).catch(
+    () => {
+      throw new ApiError(0, "Check that it is running, and that this device can reach it.");
+    },
+  );
   const answer = await response.json().catch(() => null); // a proxy's error page is no JSON
   if (response.ok && answer) return answer;
   if (response.status === 401 && sentKey === key.get()) dispatchEvent(new Event("locked"));
-  throw new ApiError(response.status, detailOf(answer) ?? `The answer, with status ${response.status}, can't be read.`);
+  throw new ApiError(
+    response.status,
+    detailOf(answer) ?? `The answer, with status ${response.status}, can't be read.`,
+  );
 }
 
 /** Sends requests of which only the newest matters. The promise of an overtaken one never settles. */

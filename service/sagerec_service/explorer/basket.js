@@ -17,7 +17,13 @@ export class BasketSide {
     this.side = side;
     const search = new SearchBox(prompt, (item) => vote(item.id, side));
     const attributes = { class: `side ${side}`, "aria-label": heading };
-    this.element = html("section", attributes, html("h2", {}, icon(side), heading), search.element, this.#list);
+    this.element = html(
+      "section",
+      attributes,
+      html("h2", {}, icon(side), heading),
+      search.element,
+      this.#list,
+    );
   }
 
   show(state) {

@@ -10,8 +10,16 @@ const MAX_OFFERED = 24;
 
 export class GenreChips {
   #genres = [];
-  #filter = html("input", { class: "field", type: "search", "aria-label": "Find a genre", oninput: () => this.#draw() });
-  #strict = html("input", { type: "checkbox", onchange: () => go({ strict: this.#strict.checked ? null : false }) });
+  #filter = html("input", {
+    class: "field",
+    type: "search",
+    "aria-label": "Find a genre",
+    oninput: () => this.#draw(),
+  });
+  #strict = html("input", {
+    type: "checkbox",
+    onchange: () => go({ strict: this.#strict.checked ? null : false }),
+  });
   #clear = html("button", { class: "text-button", onclick: () => this.#empty() }, "Clear");
   #options = html(
     "span",
@@ -20,7 +28,11 @@ export class GenreChips {
     this.#clear,
   );
   #chips = html("div", { class: "chips" });
-  #region = new Region(html("div", {}), { rows: 1, draw: ({ genres }) => this.#offer(genres) });
+  #region = new Region(html("div", {}), {
+    rows: 1,
+    draw: ({ genres }) => this.#offer(genres),
+    settled: () => this.#reveal(),
+  });
   element = html(
     "div",
     { class: "mask", role: "group", "aria-label": "Genre mask" },
@@ -56,6 +68,12 @@ export class GenreChips {
     redraw(this.#chips, chips, note && html("span", { class: "note" }, note));
     this.#options.hidden = chosen.length === 0;
     this.#strict.checked = strict === null;
+  }
+
+  /** On a phone the chips are one row that scrolls. */
+  #reveal() {
+    const chosen = this.#chips.querySelector("[aria-pressed=true]");
+    if (chosen) this.#chips.scrollLeft = chosen.offsetLeft - this.#chips.clientWidth / 3;
   }
 
   #empty() {

@@ -40,7 +40,8 @@ export class CurlLine {
 function command(request) {
   const parts = [`curl ${quoted(urlOf(request))}`];
   if (key.get()) parts.push('-H "Authorization: Bearer $SAGEREC_API_KEY"');
-  if (request.body) parts.push("-H 'Content-Type: application/json'", `-d ${quoted(pasteable(request.body))}`);
+  if (request.body)
+    parts.push("-H 'Content-Type: application/json'", `-d ${quoted(pasteable(request.body))}`);
   return parts.join(" \\\n  ");
 }
 

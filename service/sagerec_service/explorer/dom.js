@@ -18,7 +18,11 @@ export function icon(name) {
 }
 
 export function iconButton(name, label, attributes) {
-  return html("button", { class: "icon-button", "aria-label": label, title: label, ...attributes }, icon(name));
+  return html(
+    "button",
+    { class: "icon-button", "aria-label": label, title: label, ...attributes },
+    icon(name),
+  );
 }
 
 /** Replaces the children. If one had the focus, whatever now stands in its place gets it. */

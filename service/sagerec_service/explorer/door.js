@@ -50,8 +50,15 @@ export class Door {
       this.knock();
     };
     const form = html("form", { onsubmit }, field, html("button", { class: "button primary" }, "Unlock"));
-    const advice = html("p", {}, "Enter its ", html("code", {}, "SAGEREC_API_KEY"), ". It is kept in this tab only.");
-    const fault = wasWrong && html("p", { class: "fault", id: "key-fault", role: "alert" }, "That key was refused.");
+    const advice = html(
+      "p",
+      {},
+      "Enter its ",
+      html("code", {}, "SAGEREC_API_KEY"),
+      ". It is kept in this tab only.",
+    );
+    const fault =
+      wasWrong && html("p", { class: "fault", id: "key-fault", role: "alert" }, "That key was refused.");
     this.#show(notice("key", "This service needs a key", advice, form, fault));
     field.focus();
   }
@@ -68,5 +75,12 @@ export class Door {
 function keyField(wasWrong) {
   const faulty = wasWrong && { "aria-invalid": true, "aria-describedby": "key-fault" };
   const labels = { "aria-label": "API key", placeholder: "API key" };
-  return html("input", { class: "field", type: "password", required: "", autocomplete: "off", ...labels, ...faulty });
+  return html("input", {
+    class: "field",
+    type: "password",
+    required: "",
+    autocomplete: "off",
+    ...labels,
+    ...faulty,
+  });
 }

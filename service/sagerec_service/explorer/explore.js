@@ -23,16 +23,28 @@ export class Explore {
   element = byId("explore");
   #subject = null;
   #version = null;
-  #header = new Region(byId("item"), { rows: 1, draw: header });
-  #sides = [new BasketSide("like", "Liked", "Add a liked item"), new BasketSide("unlike", "Disliked", "Add a disliked item")];
+  #header = new Region(byId("item"), { rows: 1, draw: header, settled: nameTab });
+  #sides = [
+    new BasketSide("like", "Liked", "Add a liked item"),
+    new BasketSide("unlike", "Disliked", "Add a disliked item"),
+  ];
   #chips = new GenreChips();
-  #sliders = [new Slider("likeness", 0.5, ["Taken next", "Most alike"]), new Slider("diversity", 0, ["Close", "Varied"])];
+  #sliders = [
+    new Slider("likeness", 0.5, ["Taken next", "Most alike"]),
+    new Slider("diversity", 0, ["Close", "Varied"]),
+  ];
   #map = new MapPanel();
   #plain = this.#list("plain");
   #masked = this.#list("masked");
 
   constructor() {
-    byId("basket").append(html("div", { class: "sides" }, this.#sides.map((side) => side.element)));
+    byId("basket").append(
+      html(
+        "div",
+        { class: "sides" },
+        this.#sides.map((side) => side.element),
+      ),
+    );
     byId("controls").append(this.#chips.element, ...this.#sliders.map((slider) => slider.element));
     byId("board").append(this.#plain.element, this.#masked.element, this.#map.element);
   }
@@ -99,9 +111,12 @@ export class Explore {
 
 function header(answer) {
   const item = requests.itemIn(answer);
-  if (!item) return notice("alert", "Not found", "This item is unknown or hidden.");
-  document.title = `${fullNameOf(item)} · sagerec`;
-  return itemHeader(item);
+  return item ? itemHeader(item) : notice("alert", "Not found", "This item is unknown or hidden.");
+}
+
+function nameTab(answer) {
+  const item = answer && requests.itemIn(answer);
+  document.title = item ? `${fullNameOf(item)} · sagerec` : "sagerec";
 }
 
 function rankedBy(model) {

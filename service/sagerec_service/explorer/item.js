@@ -3,9 +3,8 @@
 import { html } from "./dom.js";
 import { link, toItem } from "./state.js";
 import { voteButtons } from "./votes.js";
-import { count, nameOf } from "./words.js";
+import { count, fullNameOf, nameOf } from "./words.js";
 
-const MAX_GENRES = 6;
 const MAX_TAGS = 2;
 
 export function itemName(item) {
@@ -25,20 +24,26 @@ export function itemRow(item, { mask, namesSeed }) {
   return html(
     "li",
     { "data-id": item.id },
-    link(toItem(item.id), {}, itemName(item)),
-    html("p", { class: "why" }, why.flatMap((part) => [part, " "])),
-    "score" in item && html("span", { class: "score", title: "Score, within this list" }, item.score.toFixed(3)),
+    link(toItem(item.id), { title: `${fullNameOf(item)}\n${item.genres.join(", ")}` }, itemName(item)),
+    html(
+      "p",
+      { class: "why" },
+      why.flatMap((part) => [part, " "]),
+    ),
+    "score" in item && html("span", { class: "score" }, item.score.toFixed(3)),
     voteButtons(item),
   );
 }
 
 function reasons({ seed, same_series, shared_tags, taken_together, taken_by }, namesSeed) {
-  const crowd = taken_together ? `${count(taken_together)} took both` : taken_by && `${count(taken_by)} took it`;
+  const crowd = taken_together
+    ? `${count(taken_together)} took both`
+    : taken_by && `${count(taken_by)} took it`;
   return [
     same_series && html("span", { class: "badge" }, "Same series"),
-    namesSeed && seed && html("span", { class: "reason" }, "Like ", html("bdi", {}, nameOf(seed))),
+    namesSeed && seed && html("span", { class: "reason origin" }, "Like ", html("bdi", {}, nameOf(seed))),
     crowd && html("span", { class: "reason" }, crowd),
-    ...shared_tags.slice(0, MAX_TAGS).map((tag) => html("bdi", { class: "tag", title: "Shared tag" }, tag)),
+    ...shared_tags.slice(0, MAX_TAGS).map((tag) => html("bdi", { class: "tag" }, tag)),
   ];
 }
 
@@ -47,10 +52,11 @@ function genres(item, mask) {
   const shared = item.explanation?.shared_genres ?? [];
   const weight = (genre) => 2 * mask.includes(genre) + shared.includes(genre);
   const ordered = item.genres.toSorted((a, b) => weight(b) - weight(a));
-  const names = ordered.slice(0, MAX_GENRES).map((genre) => {
-    if (mask.includes(genre)) return html("mark", { title: "In the mask" }, genre);
-    return shared.includes(genre) ? html("b", { title: "Shared genre" }, genre) : genre;
+  const names = ordered.map((genre) => {
+    if (mask.includes(genre)) return html("mark", {}, genre);
+    return shared.includes(genre) ? html("b", {}, genre) : genre;
   });
-  if (ordered.length > MAX_GENRES) names.push(`${ordered.length - MAX_GENRES} more`);
-  return names.length > 0 && html("span", { class: "genres" }, names.flatMap((name) => [", ", name]).slice(1));
+  return (
+    names.length > 0 && html("span", { class: "genres" }, names.flatMap((name) => [", ", name]).slice(1))
+  );
 }

@@ -50,7 +50,11 @@ function rows(items, name) {
   const hasMore = items.length >= (k ?? PAGE) && items.length < MAX_RESULTS;
   const onclick = () => go({ k: Math.min(MAX_RESULTS, items.length + PAGE) });
   return [
-    html("ol", { class: "items" }, items.map((item) => itemRow(item, style))),
+    html(
+      "ol",
+      { class: "items" },
+      items.map((item) => itemRow(item, style)),
+    ),
     hasMore && html("button", { class: "text-button more", onclick }, "Show more"),
   ];
 }

@@ -23,7 +23,12 @@ export function notice(symbol, headline, ...content) {
 export function failure(error, retry) {
   const mayPass = error.status < 400 || error.status >= 429;
   const button = mayPass && html("button", { class: "button", onclick: retry }, "Try again");
-  const element = notice("alert", HEADLINES[error.status] ?? "The request failed", sentence(error.message), button);
+  const element = notice(
+    "alert",
+    HEADLINES[error.status] ?? "The request failed",
+    sentence(error.message),
+    button,
+  );
   element.classList.add("failure");
   element.role = "alert";
   return element;

@@ -27,7 +27,10 @@ export class Region {
       (answer) => this.#settle(answer, this.draw(answer)),
       (error) => {
         this.#request = null;
-        this.#settle(null, failure(error, () => this.load(request)));
+        this.#settle(
+          null,
+          failure(error, () => this.load(request)),
+        );
       },
     );
   }

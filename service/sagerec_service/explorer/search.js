@@ -15,7 +15,12 @@ export class SearchBox {
   #active = 0;
   #newest = new Newest();
   #arrival = Promise.resolve();
-  #list = html("ul", { id: `suggestions-${++boxes}`, role: "listbox", "aria-label": "Suggestions", tabindex: -1 });
+  #list = html("ul", {
+    id: `suggestions-${++boxes}`,
+    role: "listbox",
+    "aria-label": "Suggestions",
+    tabindex: -1,
+  });
   #message = html("p", {});
   #popup = html("div", { class: "suggestions", hidden: "" }, this.#message, this.#list);
   #input;
@@ -55,7 +60,8 @@ export class SearchBox {
   #search() {
     const text = this.#input.value.trim();
     this.#arrival = this.#find(text).then(
-      ({ items }) => this.#offer(items, items.length ? (text ? "" : "Most taken") : `Nothing matches “${text}”.`),
+      ({ items }) =>
+        this.#offer(items, items.length ? (text ? "" : "Most taken") : `Nothing matches “${text}”.`),
       (error) => this.#offer([], `The search failed. ${sentence(error.message)}`),
     );
   }
@@ -69,7 +75,10 @@ export class SearchBox {
   #offer(items, message) {
     this.#items = items;
     this.#message.textContent = message;
-    redraw(this.#list, items.map((item, place) => this.#option(item, place)));
+    redraw(
+      this.#list,
+      items.map((item, place) => this.#option(item, place)),
+    );
     this.#setOpen(true);
     this.#activate(0);
     announce(items.length ? `${items.length} suggested.` : message);

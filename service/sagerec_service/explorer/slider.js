@@ -23,7 +23,11 @@ export class Slider {
       { class: "slider" },
       html("div", { class: "control-head" }, label, this.#output),
       this.#input,
-      html("div", { class: "ends", id: `${option}-ends` }, ends.map((end) => html("span", {}, end))),
+      html(
+        "div",
+        { class: "ends", id: `${option}-ends` },
+        ends.map((end) => html("span", {}, end)),
+      ),
     );
   }
 

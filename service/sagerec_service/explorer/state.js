@@ -64,7 +64,9 @@ export function toggled(list, value) {
 
 /** A list repeats its name, and null is left out: the API's spelling too. */
 export function queryString(fields) {
-  const pairs = Object.entries(fields).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one]));
+  const pairs = Object.entries(fields).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => [name, one]),
+  );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 

@@ -8,12 +8,19 @@ const COLOURS = 10; // styles/map.css defines as many
  */
 export function colourGroups(points) {
   const sizes = tally(points.flatMap((point) => point.genres));
-  const rarest = (genres) => genres.reduce((best, genre) => (sizes.get(best) <= sizes.get(genre) ? best : genre), null);
+  const rarest = (genres) =>
+    genres.reduce((best, genre) => (sizes.get(best) <= sizes.get(genre) ? best : genre), null);
   const votes = tally(points.map((point) => rarest(point.genres)).filter((genre) => genre !== null));
   const coloured = [...votes.keys()].sort((a, b) => votes.get(b) - votes.get(a)).slice(0, COLOURS);
-  const groups = Map.groupBy(points, (point) => rarest(point.genres.filter((genre) => coloured.includes(genre))));
+  const groups = Map.groupBy(points, (point) =>
+    rarest(point.genres.filter((genre) => coloured.includes(genre))),
+  );
   return [...coloured, null]
-    .map((genre, place) => ({ genre, colour: `var(--genre-${genre === null ? "other" : place})`, points: groups.get(genre) }))
+    .map((genre, place) => ({
+      genre,
+      colour: `var(--genre-${genre === null ? "other" : place})`,
+      points: groups.get(genre),
+    }))
     .filter((group) => group.points);
 }
 

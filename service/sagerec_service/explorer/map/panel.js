@@ -9,7 +9,11 @@ import { colourGroups } from "./colours.js";
 import { Plot } from "./plot.js";
 
 export class MapPanel {
-  #panel = new Panel("map", { rows: 1, draw: ({ points }) => this.#draw(points), settled: () => this.#pin() });
+  #panel = new Panel("map", {
+    rows: 1,
+    draw: ({ points }) => this.#draw(points),
+    settled: () => this.#pin(),
+  });
   #plot = null;
   #points = new Map();
   #highlighted = { plain: [], masked: [], seed: [] };
@@ -86,5 +90,9 @@ function legend(groups, points, plot) {
     };
     return html("button", { "aria-pressed": false, "--colour": colour, onclick }, genre ?? "Other");
   });
-  return html("div", { class: "legend", role: "group", "aria-label": "Pick out a genre on the map" }, buttons);
+  return html(
+    "div",
+    { class: "legend", role: "group", "aria-label": "Pick out a genre on the map" },
+    buttons,
+  );
 }

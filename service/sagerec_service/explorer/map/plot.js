@@ -83,9 +83,12 @@ export class Plot {
   /** Pins lie on top, so they win over the dots under them. */
   #nearest(event) {
     const { x, y } = this.camera.under(event);
-    const [across, down] = [this.element.clientWidth, this.element.clientHeight].map((size) => size / this.camera.span);
+    const [across, down] = [this.element.clientWidth, this.element.clientHeight].map(
+      (size) => size / this.camera.span,
+    );
     const pixels = (point) => Math.hypot((point.x - x) * across, (point.y - y) * down);
-    const within = (points, reach) => points.filter((point) => pixels(point) < reach).sort((a, b) => pixels(a) - pixels(b));
+    const within = (points, reach) =>
+      points.filter((point) => pixels(point) < reach).sort((a, b) => pixels(a) - pixels(b));
     return within(this.#pinned, REACH_PIXELS / 2)[0] ?? within(this.#points, REACH_PIXELS)[0] ?? null;
   }
 }

@@ -9,7 +9,9 @@ const GRID_STEPS = 3;
 
 export function curves(curve) {
   const charts = Object.entries(SERIES).map(([series, heading]) => {
-    const points = curve.map((point) => ({ step: point.step, value: point[series] })).filter(({ value }) => value !== null);
+    const points = curve
+      .map((point) => ({ step: point.step, value: point[series] }))
+      .filter(({ value }) => value !== null);
     return points.length > 0 && chart(series, heading, points);
   });
   const none = !curve.length && notice("clock", "No training curve", "This version recorded none.");

@@ -28,7 +28,11 @@ export class FigureChart {
     this.#methods = Object.entries(methods);
     this.#names = Object.keys(this.#methods[0][1]);
     const method = `Top ${k}, for ${count(people)} people. Scored on ${split}. Whiskers are 95% intervals.`;
-    const table = html("table", { class: "bars", "aria-label": "The model beside its baselines" }, this.#bars);
+    const table = html(
+      "table",
+      { class: "bars", "aria-label": "The model beside its baselines" },
+      this.#bars,
+    );
     const caption = html("figcaption", {}, method);
     this.element = html("figure", { class: "figures" }, this.#switch, this.#meaning, table, caption);
     this.show(current());
@@ -39,9 +43,15 @@ export class FigureChart {
     const measured = this.#methods.filter(([, figures]) => chosen in figures);
     const scale = Math.max(...measured.map(([, figures]) => figures[chosen].high)) || 1;
     const [model] = this.#methods[0];
-    redraw(this.#switch, this.#names.map((name) => choice(name, name === chosen)));
+    redraw(
+      this.#switch,
+      this.#names.map((name) => choice(name, name === chosen)),
+    );
     this.#meaning.textContent = MEANINGS[chosen] ?? "";
-    redraw(this.#bars, measured.map(([name, figures]) => bar(name, figures[chosen], scale, name.startsWith(model))));
+    redraw(
+      this.#bars,
+      measured.map(([name, figures]) => bar(name, figures[chosen], scale, name.startsWith(model))),
+    );
   }
 }
 
@@ -57,7 +67,11 @@ function bar(method, { value, low, high }, scale, isOurs) {
     "tr",
     { class: isOurs ? "ours" : null },
     html("th", { scope: "row" }, method),
-    html("td", {}, html("div", { class: "bar", role: "img", "aria-label": interval, title: interval, ...lengths })),
+    html(
+      "td",
+      {},
+      html("div", { class: "bar", role: "img", "aria-label": interval, title: interval, ...lengths }),
+    ),
     html("td", {}, value.toFixed(3)),
   );
 }

@@ -48,7 +48,8 @@ export class ModelPage {
   #model(task, { name, evaluation, curve }) {
     const chart = evaluation && new FigureChart(evaluation);
     if (chart) this.#charts.push(chart);
-    const figures = chart?.element ?? notice("search", "Not evaluated", "The data was too small to spare a holdout.");
+    const figures =
+      chart?.element ?? notice("search", "Not evaluated", "The data was too small to spare a holdout.");
     return html(
       "section",
       { class: "panel", "aria-label": TASKS[task] },
@@ -59,7 +60,8 @@ export class ModelPage {
 }
 
 function header({ version, created, seconds }) {
-  const trained = `Published ${moment(created)}` + (seconds ? `, after ${duration(seconds)} of training` : "");
+  const trained =
+    `Published ${moment(created)}` + (seconds ? `, after ${duration(seconds)} of training` : "");
   const facts = html("p", {}, html("code", {}, version), " ", trained);
   return html("div", { class: "subject" }, html("h1", {}, "Live model"), facts);
 }
@@ -67,16 +69,31 @@ function header({ version, created, seconds }) {
 function summary({ data, models }) {
   const lift = models.items.evaluation?.lift;
   const facts = [
-    lift && fact("Lift over popularity", `${lift.value.toFixed(2)}×`, `${lift.low.toFixed(2)} to ${lift.high.toFixed(2)}`),
+    lift &&
+      fact(
+        "Lift over popularity",
+        `${lift.value.toFixed(2)}×`,
+        `${lift.low.toFixed(2)} to ${lift.high.toFixed(2)}`,
+      ),
     fact("Interactions", count(data.interactions)),
     fact("Users", count(data.users)),
     fact("Items", count(data.items), `${count(data.active_items)} taken`),
   ];
   const curl = new CurlLine();
   curl.show(requests.model());
-  return html("section", { class: "panel", "aria-label": "Summary" }, html("dl", { class: "facts" }, facts), curl.element);
+  return html(
+    "section",
+    { class: "panel", "aria-label": "Summary" },
+    html("dl", { class: "facts" }, facts),
+    curl.element,
+  );
 }
 
 function fact(name, value, aside) {
-  return html("div", {}, html("dt", {}, name), html("dd", {}, value, aside && [" ", html("small", {}, aside)]));
+  return html(
+    "div",
+    {},
+    html("dt", {}, name),
+    html("dd", {}, value, aside && [" ", html("small", {}, aside)]),
+  );
 }

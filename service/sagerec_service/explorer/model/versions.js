@@ -4,11 +4,21 @@ import { html } from "../dom.js";
 import { count, moment, sentence } from "../words.js";
 
 const COLUMNS = [
-  { heading: "Version", cell: ({ name, created }) => [html("code", {}, name), html("small", {}, moment(created))] },
-  { heading: "Status", cell: ({ status }) => html("span", { class: "status", "data-status": status }, status) },
+  {
+    heading: "Version",
+    cell: ({ name, created }) => [html("code", {}, name), html("small", {}, moment(created))],
+  },
+  {
+    heading: "Status",
+    cell: ({ status }) => html("span", { class: "status", "data-status": status }, status),
+  },
   { heading: "Interactions", numeric: true, cell: ({ data }) => count(data.interactions) },
   { heading: "Hit rate", numeric: true, cell: (record) => hitRate(record)?.toFixed(3) ?? "–" },
-  { heading: "Lift", numeric: true, cell: ({ models }) => models.items?.evaluation?.lift.value.toFixed(2) ?? "–" },
+  {
+    heading: "Lift",
+    numeric: true,
+    cell: ({ models }) => models.items?.evaluation?.lift.value.toFixed(2) ?? "–",
+  },
   { heading: "Gate", cell: ({ gate }) => verdict(gate) },
 ];
 
@@ -16,7 +26,9 @@ export function versionTable(records) {
   const kind = ({ numeric }) => ({ class: numeric ? "numeric" : null });
   const headings = COLUMNS.map((column) => html("th", { scope: "col", ...kind(column) }, column.heading));
   const cells = (record) =>
-    COLUMNS.map((column) => html("td", { "data-heading": column.heading, ...kind(column) }, column.cell(record)));
+    COLUMNS.map((column) =>
+      html("td", { "data-heading": column.heading, ...kind(column) }, column.cell(record)),
+    );
   const rows = records.map((record) => html("tr", {}, cells(record)));
   return html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, rows));
 }

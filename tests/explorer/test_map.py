@@ -1,0 +1,36 @@
+from playwright.sync_api import expect
+
+
+def pinned(explorer, kind):
+    return explorer.page.locator(f".pin.{kind}").evaluate_all("pins => pins.map(pin => pin.dataset.id)")
+
+
+def test_the_map_pins_the_item_and_both_lists(explorer):
+    explorer.open(item="0", genre="Horror")
+    expect(explorer.page.locator(".pin")).to_have_count(21)
+    assert pinned(explorer, "seed") == ["0"]
+    assert pinned(explorer, "plain") == [item["id"] for item in explorer.ask("/similar/0")]
+    assert pinned(explorer, "masked") == [item["id"] for item in explorer.ask("/similar/0?genre=Horror")]
+
+    row = explorer.panel("Through Horror").get_by_role("link").first
+    row.focus()
+    expect(explorer.page.locator(".map-label .name")).to_have_text(row.text_content())
+
+
+def test_a_point_opens_its_item_at_any_zoom(explorer):
+    explorer.open(item="0")
+    expect(explorer.page.locator(".pin")).to_have_count(11)
+    pin = explorer.page.locator(".pin.plain").first
+    id, whole = pin.get_attribute("data-id"), pin.bounding_box()
+    explorer.button("Zoom to the results").click()
+    assert pin.bounding_box() != whole
+    pin.click(force=True)
+    assert explorer.state == {"item": [id]}
+
+
+def test_the_legend_picks_out_every_item_of_a_genre(explorer):
+    explorer.open()
+    explorer.panel("Map").get_by_role("button", name="Horror").click()
+    points = explorer.api.get("/map").json()["points"]
+    dots = explorer.page.locator(".spotlight path").get_attribute("d").count("M")
+    assert dots == sum("Horror" in point["genres"] for point in points) == 30
