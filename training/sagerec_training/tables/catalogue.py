@@ -3,10 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+import numpy as np
+
+from sagerec_index.arrays import Array, offsets_of
 from sagerec_index.errors import DataError
 from sagerec_training.dataset import ItemTable
 from sagerec_training.tables.columns import FACTS, speaks_of_item
+from sagerec_training.tables.database import Database
 from sagerec_training.tables.report import EXAMPLES, Note, printable, shortened
 from sagerec_training.tables.table import Table
 
@@ -78,12 +83,9 @@ class Facts:
         """Where an item has several values, the most frequent wins."""
         texts = [""] * self.size
         if values := self._values(role):
-            ranked = (
-                f"select item, first(value order by uses desc, value) as value from ({values}) group by all"
-            )
-            for row, text in self.log.database.rows(
-                f"select rowid, value from items join ({ranked}) using (item)"
-            ):
+            for row, text in self.log.database.rows(f"""
+                select distinct on (rowid) rowid, value from items join ({values}) using (item)
+                order by rowid, uses desc, value"""):
                 texts[row] = text
         return texts
 
@@ -95,10 +97,12 @@ class Facts:
                 f"coalesce(try_cast(value as varchar[]), regexp_split_to_array(value, '{SEPARATORS[role]}'))"
             )
             parts.append(f"select item, {split} as labels, uses from ({values})")
-        labels: list[Sequence[str]] = [()] * self.size
-        for row, found in self.log.database.rows(_ranked_labels(" union all ".join(parts))) if parts else []:
-            labels[row] = found
-        return labels
+        if not parts:
+            return [()] * self.size
+        spellings, rows, codes = _rank_labels(self.log.database, " union all ".join(parts))
+        labels = np.array(spellings, object)[codes].tolist()
+        offsets = offsets_of(np.bincount(rows, minlength=self.size)).tolist()
+        return [labels[start:end] for start, end in pairwise(offsets)]
 
     def _values(self, role: str) -> str | None:
         """SQL for each item's values and their uses. The log only fills what the catalogue leaves empty."""
@@ -139,22 +143,27 @@ def _count_values(table: Table, role: str) -> str | None:
     return f"{table.name}_{role}"
 
 
-def _ranked_labels(lists: str) -> str:
-    """Labels that differ only in case are one, spelled as it is for the most items."""
-    return f"""
-        with given as (
-            select item, nfc_normalize(replace(cell(text), chr(160), ' ')) as label,
-                lower(label) as key, place, uses
-            from (
-                select item, unnest(labels) as text, generate_subscripts(labels, 1) as place, uses
-                from ({lists}))
-            where key not in {NO_LABELS}),
-        spellings as (
-            select key, first(label order by spread desc, label) as label
-            from (select key, label, count(distinct item) as spread from given group by all) group by key),
-        ranked as (select item, key, sum(uses) as uses, min(place) as place from given group by all)
-        select items.rowid, list(label order by uses desc, place, key)
-        from ranked join spellings using (key) join items using (item) group by all"""
+def _rank_labels(database: Database, lists: str) -> tuple[list[str], Array, Array]:
+    """Returns the labels and, in order, pairs of an item's row and a label's number.
+
+    Labels that differ only in case are one, spelled as it is for the most items.
+    """
+    database.run(f"""
+        create or replace table given as
+        select items.rowid as row, nfc_normalize(replace(cell(text), chr(160), ' ')) as label,
+            lower(label) as key, place, uses
+        from (
+            select item, unnest(labels) as text, generate_subscripts(labels, 1) as place, uses
+            from ({lists}))
+        join items using (item) where key not in {NO_LABELS};
+
+        create or replace table spellings as
+        select distinct on (key) key, label from given
+        group by key, label order by key, count(distinct row) desc, label""")
+    ranked = database.arrays("""
+        select row, spellings.rowid as code from given join spellings using (key)
+        group by row, code order by row, sum(uses) desc, min(place), code""")
+    return database.column("select label from spellings order by rowid"), ranked["row"], ranked["code"]
 
 
 def _with_year(title: str, year: str) -> str:

@@ -107,11 +107,13 @@ class Opener:
     def _sheets(self, file: File, layout: Layout) -> list[Source]:
         """The sheets that have the needed columns or, to say what is missing, the first."""
         folder, sheets = Path(mkdtemp(dir=self.database.scratch)), []
-        with CalamineWorkbook.from_path(file.path, load_merged_cells=False) as workbook:
+        with CalamineWorkbook.from_path(file.path) as workbook:
             for number, name in enumerate(workbook.sheet_names):
                 path = folder / f"{number}.csv"
                 with path.open("w", encoding="utf-8", newline="") as stream:
-                    rows = workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)
+                    rows = workbook.get_sheet_by_index(number, load_merged_cells=False).to_python(
+                        skip_empty_area=False
+                    )
                     csv.writer(stream).writerows(map(_spell, row) for row in rows)
                 if sheet := open_delimited(Text(File(path, f"{file.name}, sheet {name}"), "utf_8"), layout):
                     sheets.append(sheet)

@@ -46,8 +46,8 @@ def read(
         facts = describe_items(log, catalogue, tags)
         if vectors:
             facts = replace(facts, vectors=vectors.matrix(log))
-        timed = add_times(log, settings.date_order)
         add_weights(log, settings)
+        timed = add_times(log, settings.date_order)
         pairs = merge_repeats(log)
         user_ids = db.column('select "user" from users order by rowid')
     report.users, report.items, report.interactions = len(user_ids), len(item_ids), len(pairs.users)
