@@ -95,7 +95,9 @@ def _with_indexes(draft: Draft, kind: str) -> Draft:
     return draft
 
 
-def _sample_queries(recommender: Recommender, task: Task, count: int, genre: int | None) -> Array:
+def _sample_queries(
+    recommender: Recommender, task: Task, count: int, genre: int | None, likeness: float | None = None
+) -> Array:
     """Query vectors as requests produce them, for calibrating an approximate index."""
     rng = np.random.default_rng(0 if genre is None else genre + 1)
     audience, mask = recommender.version.audience, {} if genre is None else {genre: 1.0}
@@ -106,5 +108,7 @@ def _sample_queries(recommender: Recommender, task: Task, count: int, genre: int
         for user in rng.choice(np.flatnonzero(audience.seen.lengths), count).tolist():
             past = audience.seen[user].tolist()
             tastes.append(Taste({past[-1]: 1.0}, [], set(), task=task, user=user, sequence=past))
-    likenesses = rng.choice([0, DEFAULT_LIKENESS, DEFAULT_LIKENESS, 1], count).tolist()
+    likenesses = rng.choice(
+        [0, DEFAULT_LIKENESS, DEFAULT_LIKENESS, 1] if likeness is None else [likeness], count
+    ).tolist()
     return np.stack([recommender.intent(t, mask, n).vector for t, n in zip(tastes, likenesses, strict=True)])

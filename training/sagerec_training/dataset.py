@@ -64,7 +64,7 @@ class Dataset:
         taken = np.argsort(item_order).astype(np.int32)[taken]
         # Times often tie, and both row order and ids would leak something if they settled it.
         ties = scramble(scramble(user_rows.hashes)[users] ^ item_rows.hashes[taken])
-        order = np.lexsort((ties, users) if times is None else (ties, times, users))
+        order = _ordered(ties, *([] if times is None else [np.unique(times, return_inverse=True)[1]]), users)
         histories = Histories(
             Ragged(offsets_of(np.bincount(users, minlength=len(user_ids))), taken[order]),
             np.ones(len(order), np.float32) if weights is None else weights[order].astype(np.float32),
@@ -94,6 +94,16 @@ class Dataset:
             active_items=int(np.count_nonzero(histories.degrees)),
             interactions=len(histories.weights),
         )
+
+
+def _ordered(ties: Array, *keys: Array) -> Array:
+    """As `np.lexsort`, in half the time, for further keys below 2**31: plain sorts are vectorised."""
+    order = np.argsort(ties)
+    for key in keys:
+        packed = key[order].astype(np.int64) << 32 | np.arange(len(order))
+        packed.sort()
+        order = order[packed & 0xFFFFFFFF]
+    return order
 
 
 def scramble(hashes: Array, seed: int = 0) -> Array:

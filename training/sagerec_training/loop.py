@@ -22,6 +22,9 @@ class Schedule:
     steps: int
     learning_rate: float
     weight_decay: float = 0
+    """Of `nn.Embedding` tables only."""
+    network_share: float = 1
+    """The rate of all other parameters, as a share of the tables'."""
     warm_up: float = 0.1
     checks: int = 10
     """How often to validate in the whole run."""
@@ -48,8 +51,8 @@ def fit(
     """Minimises `model(batch)`, and leaves the model in the state that `validate` scored highest."""
     trained = model
     if runtime.world_size > 1:
-        trained = DistributedDataParallel(model, find_unused_parameters=True, broadcast_buffers=False)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+        trained = DistributedDataParallel(model, find_unused_parameters=True)
+    optimiser = _optimiser(model, schedule)
     best = _BestState(model)
     curve: list[CurvePoint] = []
     losses: list[torch.Tensor] = []
@@ -58,7 +61,7 @@ def fit(
         for step, batch in zip(steps, batches, strict=False):
             model.train()
             for group in optimiser.param_groups:
-                group["lr"] = schedule.rate(step, runtime.world_size)
+                group["lr"] = group["share"] * schedule.rate(step, runtime.world_size)
             loss = trained(batch)
             optimiser.zero_grad()
             loss.backward()
@@ -75,6 +78,16 @@ def fit(
     best.restore()
     model.eval()
     return curve
+
+
+def _optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
+    network = [weight for weight in model.parameters() if all(weight is not table for table in tables)]
+    groups = [
+        {"params": tables, "weight_decay": schedule.weight_decay, "share": 1},
+        {"params": network, "weight_decay": 0, "share": schedule.network_share},
+    ]
+    return torch.optim.AdamW(groups, fused=True)
 
 
 def _check(

@@ -17,7 +17,7 @@ from sagerec_index.errors import SagerecError, TrainingError
 from sagerec_training.job import Job, Result
 
 # glibc maps every large tensor afresh by default, and the page faults cost more than the arithmetic.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 class Worker:

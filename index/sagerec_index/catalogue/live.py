@@ -16,6 +16,7 @@ from sagerec_index.edit import Edit
 from sagerec_index.errors import QueryError, UnknownItemError
 
 _GENRES_NAMED_IN_ERRORS = 30
+_EXACT = 2**40  # outweighs any popularity
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class LiveCatalogue:
             self._apply(edit)
         self.edited = dict(sorted(self.edited.items()))
         self.genre_order = list(dict.fromkeys([*order, *range(len(self.genre_names))]))
+        self.replaced = [row for row in (*self.hidden, *self.edited) if row < len(trained)]
         self.size = len(trained) + len(self._added)
 
     def row(self, id: str) -> int | None:
@@ -78,21 +80,22 @@ class LiveCatalogue:
         words, length, titles = search_words(text), name_length(text), self.trained.titles
         if text.strip() and not words:
             return []
-        rows = titles.holding(words, whole=False) if words else np.arange(len(self.trained))
-        rows = rows[~np.isin(rows, [*self.hidden, *self.edited])]
-        is_exact = np.zeros(len(rows), bool)
-        if words:
-            is_exact = np.isin(rows, titles.holding(words, whole=True)) & (
-                titles.name_lengths[rows] == length
-            )
-        best = np.lexsort((-popularity[rows], ~is_exact))[:count]
-        found = list(zip(is_exact[best].tolist(), rows[best].tolist(), strict=True))
+        matches = titles.holding(words, whole=False)
+        matches[self.replaced] = False
+        is_exact = titles.holding(words, whole=True) & (titles.name_lengths == length) & bool(words)
+        rows = np.flatnonzero(matches)
+        keys = -(is_exact[rows] * _EXACT + popularity[rows])
+        if len(rows) > count:
+            best = keys <= np.partition(keys, count)[count]
+            rows, keys = rows[best], keys[best]
+        order = keys.argsort(kind="stable")[:count]
+        found = list(zip(keys[order].tolist(), rows[order].tolist(), strict=True))
         for row, item in self.edited.items():
             own = words_of(item.title)
             if all(any(whole.startswith(word) for whole in own) for word in words):
-                found.append((bool(words) and {*words} <= {*own} and name_length(item.title) == length, row))
-        found.sort(key=lambda hit: (not hit[0], -popularity[hit[1]] if hit[1] < len(popularity) else 0))
-        return [row for _, row in found[:count]]
+                exact = bool(words) and {*words} <= {*own} and name_length(item.title) == length
+                found.append((-(exact * _EXACT + (popularity[row] if row < len(popularity) else 0)), row))
+        return [row for _, row in sorted(found)[:count]]
 
     def _apply(self, edit: Edit) -> None:
         row = self.trained.ids.row(edit.id)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,8 @@ import numpy as np
 from sagerec_index import arrays
 from sagerec_index.arrays import Array, Ragged, Texts
 from sagerec_index.catalogue.titles import ARTICLES, name_of, words_of
+
+_MAX_SEARCH_WORDS = 16
 
 
 class TitleIndex:
@@ -30,17 +31,21 @@ class TitleIndex:
         return place if place < len(self.words) and self.words[place] == word.encode() else None
 
     def holding(self, words: Sequence[str], whole: bool) -> Array:
-        """The rows whose title has all of `words`, each whole or as the beginning of a word."""
+        """Marks the titles that have all of `words`, each whole or as the beginning of a word."""
         end = b"\x00" if whole else b"\xff"  # words are sorted, so those with one beginning lie together
-        bounds = [[bisect_left(self.words, word.encode() + tail) for tail in (b"", end)] for word in words]
-        found = sorted((self.postings.values[slice(*self.postings.offsets[b])] for b in bounds), key=len)
-        return np.unique(reduce(lambda rows, others: rows[np.isin(rows, others)], found))
+        has_all = np.ones(len(self.name_lengths), bool)
+        for word in words:
+            bounds = [bisect_left(self.words, word.encode() + tail) for tail in (b"", end)]
+            has_word = np.zeros_like(has_all)
+            has_word[self.postings.values[slice(*self.postings.offsets[bounds])]] = True
+            has_all &= has_word
+        return has_all
 
 
 def search_words(text: str) -> list[str]:
     """Articles are left out, because catalogues move them ("Matrix, The") or drop them."""
     words = list(dict.fromkeys(words_of(text)))
-    return [word for word in words if word not in ARTICLES] or words
+    return ([word for word in words if word not in ARTICLES] or words)[:_MAX_SEARCH_WORDS]
 
 
 def name_length(title: str) -> int:

@@ -68,9 +68,7 @@ class Eligible:
         self._version = version
         self._subsets: dict[Task, Subset] = {}
         self._indexed = self._trained_mask(filter)
-        self._indexed[[row for row in (*catalogue.hidden, *catalogue.edited) if row < len(self._indexed)]] = (
-            False
-        )
+        self._indexed[catalogue.replaced] = False
         self.edited = np.array(
             [row for row, item in catalogue.edited.items() if filter.admits(item)], np.int64
         )

@@ -62,11 +62,12 @@ class IntentBuilder:
             vector[width - 1] = crowd * self._popularity_weight if taste.seeds else self._sharpness
         else:
             vector[:width] = self._person_query(taste)
-        if mask and not has_learned_masks:
+        if mask and not (strict and len(mask) == 1):
             # Where a filter already holds the list to the mask's genres, only their differences steer.
             basis, even = self._version.genre_content.basis, min(mask.values()) if strict else 0
+            steering = _STEERING_WEIGHT / 2 if has_learned_masks else _STEERING_WEIGHT
             mask = {genre: weight - even for genre, weight in mask.items()}
-            vector[width : width + basis.shape[1]] += _STEERING_WEIGHT * _blend(basis, mask)
+            vector[width : width + basis.shape[1]] += steering * _blend(basis, mask)
         bonuses = self._bonuses(taste, crowd if taste.task == "items" else 0, likeness * SERIES_BONUS)
         return Intent(taste.task, vector, bonuses, by_popularity=not taste.seeds)
 

@@ -3,7 +3,7 @@ import torch
 
 from sagerec_training.graph.blocks import Hop
 from sagerec_training.items.layers import MultiSageConv, PinSageConv
-from sagerec_training.items.pooling import pool
+from sagerec_training.items.pooling import pool, products
 
 # Item 0 has neighbours 1 and 2 in contexts 1 and 2, and item 3 has none.
 HOP = Hop(
@@ -38,6 +38,15 @@ def test_pooling_and_its_gradients_match_the_plain_formula():
     torch.testing.assert_close(ours, plain)
     gradients = (torch.autograd.grad(pooled, [messages, weights], upstream) for pooled in (ours, plain))
     torch.testing.assert_close(*gradients)
+
+
+def test_products_and_their_gradients_match_the_plain_formula():
+    torch.manual_seed(0)
+    inputs = rows, table = torch.randn(5, 4, requires_grad=True), torch.randn(6, 4, requires_grad=True)
+    places, upstream = torch.randint(5, (5, 3)), torch.randn(5, 3)
+    ours, plain = products(rows, table, places), (table[places] * rows[:, None]).sum(2)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(found, inputs, upstream) for found in (ours, plain)))
 
 
 def test_pinsage_pools_by_share_of_visits():

@@ -1,6 +1,7 @@
 """Draws the pairs, negatives and subgraph of each training step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from sagerec_training.graph.blocks import Hop, ItemGraph, distinct
 from sagerec_training.graph.walks import WindowWalk
 from sagerec_training.items.features import FeatureTable, Inputs
 from sagerec_training.items.settings import ItemSettings
+from sagerec_training.softmax import Negatives, draw_negatives
 
 _POSITIVES = 8
 _NEGATIVE_POWER = 0.75
@@ -31,9 +33,7 @@ class Batch(NamedTuple):
     """[queries, positives]"""
     contexts: Tensor
     """For each query, a context of its first positive."""
-    negatives: Tensor
-    negative_log_weights: Tensor
-    """The log of how many items of the catalogue each negative stands for."""
+    negatives: Negatives
     hard_negatives: Tensor
     """[queries, n]"""
 
@@ -55,15 +55,15 @@ class BatchSampler:
             settings,
             hard,
         )
+        # Pairs to learn from are nearer, and point forward more often, than the neighbours that describe an item.
+        self._walk = replace(walk, window=(walk.window + 1) // 2, backward_weight=walk.backward_weight**3)
         lengths = walk.graph.user_offsets.diff()
         users = (lengths > 1).nonzero()[:, 0]
         folds = {fold: users[users % settings.folds == fold] for fold in range(settings.folds)}
         self._folds = [
             (fold, own, lengths[own].double().sqrt().cumsum(0)) for fold, own in folds.items() if len(own)
         ]
-        self._negative_odds = walk.graph.degrees.double() ** _NEGATIVE_POWER
-        self._negative_odds /= self._negative_odds.sum()
-        self._negative_totals = self._negative_odds.cumsum(0)
+        self._negative_odds = walk.graph.degrees.float() ** _NEGATIVE_POWER
 
     def batches(
         self, generator: torch.Generator, steps: int, first_step: int, stride: int = 1
@@ -78,11 +78,10 @@ class BatchSampler:
         queries, positives = self._pairs(
             users[_stratified(totals, settings.batch_size, generator)], generator
         )
-        drawn = _stratified(self._negative_totals, settings.negatives, generator)
-        negatives, repeats = drawn.unique_consecutive(return_counts=True)
+        negatives = draw_negatives(self._negative_odds, settings.negatives, generator)
         hard = self._hard_negatives(queries, progress, generator)
 
-        named = [queries, positives, negatives, hard]
+        named = [queries, positives, negatives.items, hard]
         items, places = distinct(torch.cat([part.reshape(-1) for part in named]), graph.item_count)
         parts = [p.view_as(n) for p, n in zip(places.split([n.numel() for n in named]), named, strict=True)]
         hidden_fold = fold if settings.folds > 1 else None
@@ -95,8 +94,7 @@ class BatchSampler:
             parts[0],
             parts[1],
             self._any_context(positives[:, 0], generator),
-            parts[2],
-            (repeats / (settings.negatives * self._negative_odds[negatives])).log().float(),
+            negatives._replace(items=parts[2]),
             parts[3],
         )
 

@@ -18,9 +18,9 @@ class Encoder(nn.Module):
         super().__init__()
         size, as_published = settings.dimensions, settings.loss == "margin"
         self.id_dropout = settings.id_dropout
-        self.features = nn.Parameter(0.05 * torch.randn(features.bags.width, size))
+        self.features = _table(features.bags.width, size, 0.05)
         self.dense = nn.Parameter(0.05 * torch.randn(features.dense.shape[1], size))
-        self.ids = nn.Parameter(0.05 * torch.randn(id_count, size))
+        self.ids = _table(id_count, size, 0.03)
         self.convolutions = nn.ModuleList(
             MultiSageConv(size, as_published, contexts, settings.heads)
             if contexts
@@ -40,14 +40,18 @@ class Encoder(nn.Module):
     def describe(self, inputs: Inputs) -> Tensor:
         """What an item's features alone say of it."""
         bags = embedding_bag(
-            inputs.features, self.features, inputs.starts, mode="sum", per_sample_weights=inputs.weights
+            inputs.features,
+            self.features.weight,
+            inputs.starts,
+            mode="sum",
+            per_sample_weights=inputs.weights,
         )
         return bags + inputs.dense @ self.dense if len(self.dense) else bags
 
     def identify(self, described: Tensor, ids: Tensor) -> Tensor:
         kept = torch.full_like(described[:, :1], 1 - self.id_dropout)
         kept = kept.bernoulli() if self.training else kept
-        return described + self.ids.index_select(0, ids) * (kept * (ids > 0)[:, None])
+        return described + self.ids.weight.index_select(0, ids) * (kept * (ids > 0)[:, None])
 
     def convolve(self, states: Tensor, hops: list[Hop]) -> Tensor:
         for convolution, hop in zip(self.convolutions, hops, strict=True):
@@ -67,6 +71,10 @@ class Encoder(nn.Module):
         return normalize(self.head(states).float())
 
 
+def _table(rows: int, size: int, spread: float) -> nn.Embedding:
+    return nn.Embedding(rows, size, _weight=spread * torch.randn(rows, size))
+
+
 class NewItemEncoder(nn.Module):
     """The encoder as serving runs it: one item, which nobody has taken."""
 
@@ -75,5 +83,5 @@ class NewItemEncoder(nn.Module):
         self.encoder = encoder
 
     def forward(self, features: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        states = self.encoder.without_neighbours(weights[None] @ self.encoder.features[features])
+        states = self.encoder.without_neighbours(weights[None] @ self.encoder.features(features))
         return self.encoder.as_query(states)[0], self.encoder.as_result(states)[0]

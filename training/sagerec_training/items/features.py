@@ -22,7 +22,6 @@ from sagerec_training.runtime import Runtime
 _MAX_TERMS_OF_ITEM = 100
 _DENSE_COLUMNS = 64
 _MAX_IDS = 200_000
-_MIN_DEGREE_FOR_ID = 3
 
 
 class Inputs(NamedTuple):
@@ -73,7 +72,7 @@ class FeatureTable(NamedTuple):
 
     @classmethod
     def of(cls, features: ItemFeatures, degrees: Array, device: torch.device) -> "FeatureTable":
-        count = min(_MAX_IDS, int(np.count_nonzero(degrees >= _MIN_DEGREE_FOR_ID)))
+        count = min(_MAX_IDS, int(np.count_nonzero(degrees)))
         ids = np.zeros(len(degrees), np.int64)
         ids[np.sort(np.argsort(-degrees, kind="stable")[:count])] = np.arange(1, count + 1)
         bags = features.bags

@@ -41,7 +41,7 @@ def embed_all(
 
 @torch.no_grad()
 def _first_states(encoder: Encoder, features: FeatureTable, items: Tensor) -> Tensor:
-    inputs = moved(features.inputs(items.to(features.ids.device)), encoder.ids.device)
+    inputs = moved(features.inputs(items.to(features.ids.device)), encoder.dense.device)
     return encoder.identify(encoder.describe(inputs), inputs.ids)
 
 

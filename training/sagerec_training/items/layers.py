@@ -26,9 +26,9 @@ class PinSageConv(nn.Module):
             self.message = nn.Identity()
             self.linear = nn.Linear(2 * dimensions + 1, dimensions, bias=False)
             self.output = nn.Linear(dimensions, dimensions, bias=False)
-            # Start as h_i + 2 n_i, so that items with the same neighbours are close from the first step.
+            # Start as h_i + 4 n_i, so that items with the same neighbours are close from the first step.
             nn.init.zeros_(self.output.weight)
-            nn.init.zeros_(self.linear.weight).data[:, dimensions:-1].fill_diagonal_(2)
+            nn.init.zeros_(self.linear.weight).data[:, dimensions:-1].fill_diagonal_(4)
 
     def forward(self, sources: Tensor, hop: Hop) -> Tensor:
         own, support = sources.index_select(0, hop.own), hop.weights.sum(1, keepdim=True)

@@ -1,17 +1,18 @@
 """The item model's losses."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from sagerec_training.items.batches import Batch
 from sagerec_training.items.encoder import Encoder
+from sagerec_training.items.pooling import products
 from sagerec_training.items.settings import ItemSettings
+from sagerec_training.softmax import log_normaliser
 
 SHARPNESS = 1 / 0.15
 _MARGIN = 0.3
+_HARD_WEIGHT = 0.02  # of one hard negative, against all the shared ones
 _POPULARITY_SCALE = 10
 _COLD_SHARE = 4  # one query in this many is also asked cold
 
@@ -48,57 +49,31 @@ class Objective(nn.Module):
             cold = batch.own[batch.queries[: 1 + len(queries) // _COLD_SHARE]]
             cold_queries = encoder.as_query(encoder.without_neighbours(described.index_select(0, cold)))
         loss = self._loss(queries, results, batch, batch.positives)
+        # The side losses fit their queries to the results, and leave the results alone.
         if settings.cold_weight:
-            loss = loss + settings.cold_weight * self._loss(cold_queries, results, batch, batch.positives)
+            loss = loss + settings.cold_weight * self._loss(
+                cold_queries, results.detach(), batch, batch.positives
+            )
         if len(self.mask_scales):
             scales, shifts = (t.index_select(0, batch.contexts) for t in (self.mask_scales, self.mask_shifts))
             masked = normalize(queries * scales.relu() + shifts)
-            loss = loss + settings.context_weight * self._loss(masked, results, batch, batch.positives[:, :1])
+            loss = loss + settings.context_weight * self._loss(
+                masked, results.detach(), batch, batch.positives[:, :1]
+            )
         return loss
 
     def _loss(self, queries: Tensor, results: Tensor, batch: Batch, positives: Tensor) -> Tensor:
         """`queries` stand for the batch's first queries."""
-        positives = positives[: len(queries)]
-        near, shared = _cosines(queries, results, positives), results.index_select(0, batch.negatives)
+        positives, negatives = positives[: len(queries)], batch.negatives
+        near, shared = products(queries, results, positives), results.index_select(0, negatives.items)
         if self.settings.loss == "margin":
-            hard = _cosines(queries, results, batch.hard_negatives[: len(queries)])
+            hard = (queries[:, None] * results[batch.hard_negatives[: len(queries)]]).sum(2)
             violations = (queries @ shared.T - near + _MARGIN).relu().mean(1, keepdim=True)
-            return torch.cat([violations, (hard - near + _MARGIN).relu() / 10], dim=1).sum(1).mean()
+            return torch.cat([violations, _HARD_WEIGHT * (hard - near + _MARGIN).relu()], dim=1).sum(1).mean()
         bias = self.popularity_weight * batch.popularity
-        own = torch.searchsorted(batch.negatives, batch.queries[: len(queries)]).clamp(max=len(shared) - 1)
-        is_own = batch.negatives[own] == batch.queries[: len(queries)]
-        normaliser = _LogNormaliser.apply(  # type: ignore[no-untyped-call]
-            (SHARPNESS * queries).to(self.dtype),
-            shared.to(self.dtype),
-            bias[batch.negatives] + batch.negative_log_weights,
-            own,
-            is_own,
-        )
-        return softplus(
-            normaliser[:, None] - SHARPNESS * near - self.popularity_weight * batch.popularity[positives]
-        ).mean()
-
-
-def _cosines(queries: Tensor, results: Tensor, others: Tensor) -> Tensor:
-    gathered = results.index_select(0, others.reshape(-1)).view(*others.shape, results.shape[1])
-    return (gathered * queries[:, None]).sum(2)
-
-
-class _LogNormaliser(torch.autograd.Function):
-    """log sum_j exp(q . k_j + bias_j), without the query's own item. One matrix is kept, in low precision."""
-
-    @staticmethod
-    def forward(ctx: Any, queries: Tensor, keys: Tensor, bias: Tensor, own: Tensor, is_own: Tensor) -> Tensor:
-        top = bias.max()  # products are bounded, so this is all that could overflow
-        odds = torch.addmm((bias - top).to(keys.dtype), queries, keys.T).exp_()
-        odds[torch.arange(len(own), device=own.device), own] *= ~is_own
-        totals = odds.sum(1).float().clamp(min=1e-20)
-        ctx.save_for_backward(queries, keys, odds, totals)
-        return totals.log() + top
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
-        queries, keys, odds, totals = ctx.saved_tensors
-        scale = (gradient / totals).to(odds.dtype)[:, None]
-        by_key = odds.T @ torch.cat([queries * scale, scale], dim=1)
-        return (odds @ keys) * scale, by_key[:, :-1], by_key[:, -1].float(), None, None
+        is_drawn, places = negatives.among(batch.queries[: len(queries)])
+        itself = is_drawn.nonzero()[:, 0], places[is_drawn]
+        weighted_bias = bias.index_select(0, negatives.items) + negatives.log_weights
+        normaliser = log_normaliser(SHARPNESS * queries, shared.to(self.dtype), weighted_bias, itself)
+        logits = SHARPNESS * near + self.popularity_weight * batch.popularity[positives]
+        return softplus(normaliser[:, None] - logits).mean()

@@ -1,12 +1,14 @@
-"""Weighted sums over neighbours, without ever forming a tensor of [items, neighbours, dimensions]."""
+"""Sums and products over neighbours that keep no tensor of [items, neighbours, dimensions]."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, embedding_bag
 
 from sagerec_training.graph.bipartite import offsets_of
+
+_GATHERED_AT_ONCE = 2**18
 
 
 def pool(messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
@@ -15,39 +17,64 @@ def pool(messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
     return pooled
 
 
+def products(rows: Tensor, table: Tensor, places: Tensor) -> Tensor:
+    """out[i, k] = rows[i] . table[places[i, k]]"""
+    found: Tensor = _Products.apply(rows, table, places)  # type: ignore[no-untyped-call]
+    return found
+
+
 class _Pool(torch.autograd.Function):
     """`embedding_bag`'s own gradient sorts the edges again for each head, and adds them one by one."""
 
     @staticmethod
     def forward(ctx: Any, messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
         ctx.save_for_backward(messages, faces, weights)
-        heads = zip(messages, weights, strict=True)
-        return torch.stack([embedding_bag(faces, m, mode="sum", per_sample_weights=w) for m, w in heads])
+        return _gather(messages, faces, weights)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
         messages, faces, weights = ctx.saved_tensors
-        gradient, flat = gradient.contiguous(), faces.reshape(-1)
-        order = flat.int().argsort(stable=True)
-        starts = offsets_of(torch.bincount(flat, minlength=messages.shape[1]))[:-1]
-        readers = order // faces.shape[1]
-        by_message = [
-            embedding_bag(
-                readers, g, starts, mode="sum", per_sample_weights=w.reshape(-1).index_select(0, order)
-            )
-            for g, w in zip(gradient, weights, strict=True)
-        ]
-        by_weight = None
+        gradient, by_weight = gradient.contiguous(), None
         if ctx.needs_input_grad[2]:
-            by_weight = torch.stack(
-                [_edge_products(g, m, faces) for g, m in zip(gradient, messages, strict=True)]
-            )
-        return torch.stack(by_message), None, by_weight
+            by_weight = torch.stack([_products(g, m, faces) for g, m in zip(gradient, messages, strict=True)])
+        return _scatter(gradient, faces, weights, messages.shape[1]), None, by_weight
 
 
-def _edge_products(rows: Tensor, messages: Tensor, faces: Tensor) -> Tensor:
-    edges = torch.arange(faces.numel(), device=faces.device)
-    products: Tensor = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-        rows, messages, faces.reshape(-1), edges[:: faces.shape[1]].contiguous(), edges // faces.shape[1], 0
+class _Products(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, table: Tensor, places: Tensor) -> Tensor:
+        ctx.save_for_backward(rows, table, places)
+        return _products(rows, table, places)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        rows, table, places = ctx.saved_tensors
+        by_table = (
+            _scatter(rows[None], places, gradient[None], len(table))[0] if ctx.needs_input_grad[1] else None
+        )
+        return _gather(table[None], places, gradient[None])[0], by_table, None
+
+
+def _gather(tables: Tensor, places: Tensor, weights: Tensor) -> Tensor:
+    heads = zip(tables, weights, strict=True)
+    return torch.stack([embedding_bag(places, table, mode="sum", per_sample_weights=w) for table, w in heads])
+
+
+def _scatter(rows: Tensor, places: Tensor, weights: Tensor, size: int) -> Tensor:
+    """The transpose of `_gather`."""
+    flat = places.reshape(-1)
+    order = flat.int().argsort(stable=True)
+    starts, readers = offsets_of(torch.bincount(flat, minlength=size))[:-1], order // places.shape[1]
+    heads = zip(rows, (w.reshape(-1).index_select(0, order) for w in weights), strict=True)
+    return torch.stack(
+        [embedding_bag(readers, r, starts, mode="sum", per_sample_weights=w) for r, w in heads]
     )
-    return products.view_as(faces)
+
+
+def _products(rows: Tensor, table: Tensor, places: Tensor) -> Tensor:
+    if rows.is_cuda:
+        return (table[places] @ rows[:, :, None])[:, :, 0]
+    # In slices that stay in the processor's cache.
+    step = 1 + _GATHERED_AT_ONCE // (places.shape[1] * table.shape[1])
+    slices = zip(rows.split(step), places.split(step), strict=True)
+    return torch.cat([embedding(some, table).mul_(own[:, None]).sum(2) for own, some in slices])

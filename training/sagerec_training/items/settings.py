@@ -14,7 +14,7 @@ class ItemSettings(Strict):
     """Queries in one step of one process."""
     negatives: int = Field(1024, ge=1)
     """Negatives shared by a batch."""
-    learning_rate: float = Field(1e-2, gt=0)
+    learning_rate: float = Field(6e-3, gt=0)
     """At its peak."""
     dimensions: int = Field(128, ge=8, le=1024, multiple_of=8)
     """Of an embedding."""
@@ -26,10 +26,10 @@ class ItemSettings(Strict):
     """MultiSAGE's attention heads. 0 pools by importance alone."""
     walk: Literal["window", "uniform"] = "window"
     """Whether a walk steps to a nearby item of a history, or to any. DGL's walk is always uniform."""
-    window: int = Field(8, ge=1, le=50)
-    """How far apart two items of a history may lie and still count as a pair."""
-    backward_weight: float = Field(0.5, ge=0, le=1)
-    """What an earlier item of a history counts, against 1 for a later one."""
+    window: int = Field(10, ge=1, le=50)
+    """How far apart two items of a history may lie and still count as neighbours."""
+    backward_weight: float = Field(0.7, ge=0, le=1)
+    """What an earlier item of a history counts as a neighbour, against 1 for a later one."""
     folds: int = Field(20, ge=1, le=100)
     """A step's pairs come from one fold of the users, and its graph from the rest. 1 hides nothing."""
     id_dropout: float = Field(0.5, ge=0, le=1)
