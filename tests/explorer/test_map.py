@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 
@@ -34,3 +35,28 @@ def test_the_legend_picks_out_every_item_of_a_genre(explorer):
     points = explorer.api.get("/map").json()["points"]
     dots = explorer.page.locator(".spotlight path").get_attribute("d").count("M")
     assert dots == sum("Horror" in point["genres"] for point in points) == 30
+
+
+def test_dragging_moves_the_map_and_opens_nothing(explorer):
+    explorer.open(item="0")
+    explorer.button("Zoom in").click()
+    seed, mouse = explorer.page.locator(".pin.seed"), explorer.page.mouse
+    explorer.page.locator(".plot").hover()
+    plot, before = explorer.page.locator(".plot").bounding_box(), seed.bounding_box()
+    mouse.down()
+    mouse.move(plot["x"] + plot["width"] / 2 + 40, plot["y"] + plot["height"] / 2, steps=2)
+    mouse.up()
+    assert seed.bounding_box()["x"] - before["x"] == pytest.approx(40, abs=2)
+    assert explorer.state == {"item": ["0"]}
+
+
+def test_a_first_tap_names_a_point_and_a_second_opens_it(visit, service):
+    explorer = visit(service, has_touch=True)
+    explorer.open()
+    pin = explorer.page.locator(".pin.plain").first
+    id = pin.get_attribute("data-id")
+    pin.tap(force=True)
+    expect(explorer.page.locator(".map-label")).to_contain_text(f"Film {id} ")
+    assert explorer.state == {}
+    pin.tap(force=True)
+    expect(explorer.heading).to_contain_text(f"Film {id} ")

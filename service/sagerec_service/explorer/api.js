@@ -16,7 +16,7 @@ export class ApiError extends Error {
   }
 }
 
-export const urlOf = (request) => ROOT.href + request.path;
+export const urlOf = (request) => ROOT.origin + ROOT.pathname + request.path;
 
 export async function send(request, ...signals) {
   const { method, body } = request;
@@ -63,5 +63,5 @@ function headers({ body }) {
 
 function detailOf(answer) {
   const detail = answer?.detail;
-  return Array.isArray(detail) ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join(" ") : detail;
+  return Array.isArray(detail) ? detail.map((fault) => fault.msg).join(" ") : detail;
 }

@@ -66,7 +66,7 @@ export class Door {
   #show(obstacle) {
     this.isOpen = this.#element.hidden = obstacle === null;
     byId("forget-key").hidden = key.get() === null;
-    redraw(this.#element, obstacle);
+    redraw(this.#element, obstacle && [html("h1", { class: "unseen" }, "sagerec"), obstacle]);
     this.onChange();
   }
 }

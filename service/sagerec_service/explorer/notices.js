@@ -15,7 +15,7 @@ export function notice(symbol, headline, ...content) {
     "div",
     { class: "notice" },
     html("span", { class: "emblem" }, icon(symbol)),
-    html("strong", {}, headline),
+    html("h2", {}, headline),
     content.map((part) => (typeof part === "string" ? html("p", {}, part) : part)),
   );
 }
