@@ -35,8 +35,8 @@ def demo(
     say(demo_data.TERMS, "")
     train_aloud(ratings, None, settings, force=True, skip_unchanged=True)
     address = f"http://{settings.host}:{settings.port}"
-    say("", f"Open {address}, or try:", f"    curl {address}/similar/1", style="bold")
-    say(f'    sagerec similar "the matrix" --genre Horror --store {folder}', "", style="bold")
+    say("", f"Open {address}, or try:", style="bold")
+    say(f"    curl {address}/similar/1", f"    curl '{address}/similar/2571?genre=Horror'", "")
     server.serve(settings.part(StoreSettings), settings.part(ServiceSettings), public_data=True)
 
 
