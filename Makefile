@@ -30,7 +30,7 @@ install-gpu: .venv/.installed
 
 # Pins what is new and drops what is unused. To upgrade a package, delete its line first.
 lock: | $(BIN)/pip
-	$(INSTALL) $(EVERYTHING) --dry-run --ignore-installed --quiet --report .venv/resolved.json
+	$(INSTALL) $(EVERYTHING) --group benchmarks --dry-run --ignore-installed --quiet --report .venv/resolved.json
 	$(BIN)/python .ci/pin.py .venv/resolved.json requirements.lock
 
 $(BIN)/pip:

@@ -4,9 +4,13 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
+import grimp
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -32,11 +36,24 @@ def test_the_groups_repeat_the_dependencies_exactly():
     assert GROUPS["replicas"] == EXTRAS["postgres"] + EXTRAS["s3"]
 
 
+def test_every_import_is_declared_where_it_runs():
+    distributions = packages_distributions() | {"pydantic_core": ["pydantic"]}
+    everything = [*PLAIN, *chain(*EXTRAS.values())]
+    for packages, requirements in {
+        ("sagerec_index", "sagerec_service"): GROUPS["serve"] + GROUPS["replicas"],
+        ("sagerec", "sagerec_training"): everything,
+    }.items():
+        graph = grimp.build_graph(*packages, include_external_packages=True, cache_dir=None)
+        outside = {name for name in graph.modules - sys.stdlib_module_names if not name.startswith("sagerec")}
+        needed = {canonicalize_name(distributions.get(name, [name])[0]) for name in outside}
+        assert needed <= {Requirement(text).name for text in requirements}
+
+
 def test_the_lock_pins_every_requirement_and_names_no_source():
     pins = [Requirement(line) for line in (ROOT / "requirements.lock").read_text().splitlines()[1:]]
     versions = {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}
     assert not any(pin.url or "+" in versions[pin.name] for pin in pins)
-    for group in (PLAIN, GROUPS["dev"], *EXTRAS.values()):
+    for group in (PLAIN, GROUPS["dev"], GROUPS["benchmarks"], *EXTRAS.values()):
         for wanted in map(Requirement, group):
             assert versions[canonicalize_name(wanted.name)] in wanted.specifier
 
