@@ -1,19 +1,96 @@
 """Settings of the models that recommend for a person."""
 
+from typing import Literal, Self
+
 from pydantic import Field
 
 from sagerec_index.schema import Strict
 
 
-class UserSettings(Strict):
+class _Recipe(Strict):
+    def unless_set(self, **values: object) -> Self:
+        """A copy with these values for whatever was not set by hand."""
+        return self.model_copy(update={k: v for k, v in values.items() if k not in self.model_fields_set})
+
+
+class UserSettings(_Recipe):
     """NGCF and LightGCN."""
 
-    layers: int = Field(3, ge=1, le=8)
+    steps: int | None = Field(None, ge=1)
+    """The most training steps. By default they follow the size of the data."""
+    batch_size: int = Field(8192, ge=1)
+    """Users in one step of one process."""
+    negatives: int = Field(2048, ge=1)
+    """Negatives shared by a batch."""
+    learning_rate: float = Field(0.1, gt=0)
+    """Of the embeddings, at its peak."""
+    dimensions: int = Field(256, ge=8, le=1024, multiple_of=8)
+    """Of a user's or item's final vector. NGCF divides them among the layers that it joins."""
+    layers: int = Field(3, ge=1, le=6)
     """How many hops a signal travels."""
+    own_embedding: bool = False
+    """Whether a node's embedding is part of its own vector, or only reaches it through its neighbours."""
+    node_dropout: float = Field(0, ge=0, lt=1)
+    """How often a node sends no messages."""
+    message_dropout: float = Field(0, ge=0, lt=1)
+    """Of NGCF's layers."""
+    loss: Literal["softmax", "bpr"] = "softmax"
+    """`bpr` comes with the papers' inner product and L2 penalty."""
+    temperature: float = Field(0.1, ge=0.01)
+    """Divides the softmax's cosines."""
+
+    def as_published(self, name: str) -> Self:
+        dropout, dimensions = (0.1, 256) if name == "ngcf" else (0, 64)
+        return self.unless_set(
+            dimensions=dimensions,
+            own_embedding=True,
+            node_dropout=dropout,
+            message_dropout=dropout,
+            loss="bpr",
+            learning_rate=0.02,
+        )
 
 
-class HistorySettings(Strict):
+class HistorySettings(_Recipe):
     """GCL4SR."""
 
-    length: int = Field(50, ge=2, le=1000)
+    steps: int | None = Field(None, ge=1)
+    """The most training steps. By default they follow the size of the data."""
+    batch_size: int = Field(4096, ge=1)
+    """Predictions in one step of one process."""
+    negatives: int = Field(1024, ge=1)
+    """Negatives shared by a batch."""
+    learning_rate: float = Field(0.01, gt=0)
+    """Of the embeddings, at its peak."""
+    weight_decay: float = Field(1, ge=0)
+    """Of the embeddings."""
+    dimensions: int = Field(128, ge=8, le=1024, multiple_of=8)
+    """Of an embedding."""
+    length: int = Field(50, ge=2, le=500)
     """How many of a history's latest items the model reads."""
+    layers: int = Field(2, ge=1, le=8)
+    """Of self-attention."""
+    heads: Literal[1, 2, 4, 8] = 2
+    """Of self-attention."""
+    dropout: float = Field(0.5, ge=0, lt=1)
+    neighbours: int = Field(10, ge=0, le=100)
+    """Sampled for each item and hop of a view. 0 leaves out the graph, and the two losses that need it."""
+    graph_in_embeddings: bool = True
+    """Whether an item's graph state is also added to its embedding, as an input and as a result."""
+    id_dropout: float = Field(0.3, ge=0, lt=1)
+    """With `graph_in_embeddings`, how often an item has to do with its graph state alone."""
+    contrastive_weight: float = Field(0.1, ge=0)
+    """Of the loss that makes a history's two views agree."""
+    alignment_weight: float = Field(0.1, ge=0)
+    """Of the MMD between a history's embeddings and its gated views."""
+    similarity: Literal["cosine", "product"] = "cosine"
+    """`cosine` comes with a learned temperature and popularity term."""
+
+    def as_published(self) -> Self:
+        return self.unless_set(
+            dimensions=64,
+            neighbours=20,
+            graph_in_embeddings=False,
+            contrastive_weight=1.0,
+            similarity="product",
+        )
