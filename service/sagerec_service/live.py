@@ -76,8 +76,7 @@ class Live:
         if recommender and recommender.manifest.version != self._announced:
             self._announced = recommender.manifest.version
             log.info("Serving version %s", self._announced, extra={"version": self._announced})
-            # Loads the history network, if there is one, before a request has to wait for that.
-            recommender.rank(RecommendQuery(history=tuple(item.id for item in recommender.search("", 1))))
+            _load_networks(recommender)
 
     def _look_first(self) -> None:
         try:
@@ -86,3 +85,13 @@ class Live:
             self.has_looked.set()
         if self.follower.current is None:
             log.info("Waiting for a model")
+
+
+def _load_networks(recommender: Recommender) -> None:
+    """Uses each once, so that no request and no edit has to wait for that."""
+    version = recommender.version
+    if version.spaces["items"].network:
+        version.encode("", ())
+    if "histories" in version.spaces:
+        most_taken = version.catalogue.ids[int(version.audience.popularity.argmax())]
+        recommender.rank(RecommendQuery(history=(most_taken,)))

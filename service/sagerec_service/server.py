@@ -1,22 +1,18 @@
-"""Runs the service in worker processes. This process only holds the port, and replaces workers that die."""
+"""Holds the port, starts the workers, and replaces those that die."""
 
-import gc
 import logging
 import multiprocessing
 import os
 import signal
 import socket
 import sys
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
-from typing import Any
-
-import uvicorn
-from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
 
 from sagerec_index.errors import SagerecError
 from sagerec_index.logs import log_as_json
@@ -28,9 +24,8 @@ log = logging.getLogger("sagerec.service")
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-_SHUTDOWN_SECONDS = 8  # Docker kills after 10
-_KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, or they would reuse a closed one
-_SWITCH_SECONDS = 0.0002
+_CANNOT_START = 3  # uvicorn ends with this status too
+_KILL_SECONDS = 10
 
 
 def serve(store_settings: StoreSettings, settings: ServiceSettings, public_data: bool = False) -> None:
@@ -38,16 +33,12 @@ def serve(store_settings: StoreSettings, settings: ServiceSettings, public_data:
     log_as_json()
     os.environ.update(_ONE_THREAD)  # the libraries read these once, as a worker imports them
     tallies = TemporaryDirectory(prefix="sagerec-metrics-") if settings.workers > 1 else nullcontext()
-    with _listen(settings.host, settings.port) as listener, tallies as folder:
+    with _listen(settings.host, settings.port) as listener, tallies as name:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Listening on http://%s:%d", host, listener.getsockname()[1])
-        start = partial(
-            _start_worker, store_settings, settings, public_data, Path(folder) if folder else None
-        )
-        supervisor = Multiprocess(_configuration(start, settings.workers), sockets=[listener])
-        supervisor.run()
-    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
-        raise SagerecError("a worker couldn't start; the log above has the cause")
+        work = partial(_work, listener, store_settings, settings, public_data, Path(name) if name else None)
+        with _until_stopped(listener) as workers:
+            _keep_running(workers, work, settings.workers)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -58,44 +49,59 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SagerecError(f"can't listen on {host}:{port}: {cause}. Try another --host or --port.") from None
 
 
-def _configuration(start: partial[Any], workers: int) -> uvicorn.Config:
-    return uvicorn.Config(
-        start,
-        factory=True,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=None,
-        log_level="warning",
-        access_log=False,  # a URL may list what a person has seen
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-        timeout_worker_healthcheck=60,
-    )
-
-
-def _start_worker(
-    store_settings: StoreSettings, settings: ServiceSettings, public_data: bool, tallies: Path | None
-) -> Any:
-    log_as_json()
-    Thread(target=_stop_with_parent, daemon=True).start()
-    # The loop gives up the interpreter at every write, and by default would wait 5 ms to get it back.
-    sys.setswitchinterval(_SWITCH_SECONDS)
+@contextmanager
+def _until_stopped(listener: socket.socket) -> Iterator[list[BaseProcess]]:
+    """Either signal leaves the block, and ends the workers that were put on the list."""
+    usual = {n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGTERM)}
+    workers: list[BaseProcess] = []
     try:
-        from sagerec_service.app import create_app
+        with suppress(KeyboardInterrupt):
+            yield workers
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        listener.close()  # now, so that new connections are refused and not left waiting
+        _stop(workers)
 
-        app = create_app(store_settings, settings, public_data, tallies)
-    except Exception as error:  # any other status would make the supervisor try again for ever
-        log.error("%s", error, exc_info=not isinstance(error, SagerecError))
-        sys.exit(STARTUP_FAILURE)
-    gc.freeze()  # a full collection would otherwise walk every imported object, for tens of milliseconds
-    return app
+
+def _keep_running(workers: list[BaseProcess], work: Callable[[], None], count: int) -> None:
+    """Workers are spawned, because a forked child of a process that has used OpenMP can hang."""
+    while True:
+        while len(workers) < count:
+            worker = multiprocessing.get_context("spawn").Process(target=work, daemon=True)
+            worker.start()
+            workers.append(worker)
+        sentinels = wait([worker.sentinel for worker in workers])
+        ended = next(worker for worker in workers if worker.sentinel in sentinels)
+        ended.join()
+        workers.remove(ended)
+        if ended.exitcode == _CANNOT_START:
+            raise SagerecError("a worker couldn't start; the log above has the cause")
+        log.warning("Worker %d ended with status %d, and is replaced", ended.pid, ended.exitcode)
 
 
-def _stop_with_parent() -> None:
-    """Workers that outlived a killed parent would keep the port from the next one."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+def _stop(workers: list[BaseProcess]) -> None:
+    for worker in workers:
+        worker.terminate()
+    for worker in workers:
+        worker.join(_KILL_SECONDS)
+        worker.kill()
+
+
+def _work(
+    listener: socket.socket,
+    store_settings: StoreSettings,
+    settings: ServiceSettings,
+    public_data: bool,
+    tallies: Path | None,
+) -> None:
+    log_as_json()
+    with suppress(KeyboardInterrupt):
+        try:
+            from sagerec_service import app, worker  # the parent needs none of this
+
+            application = app.create_app(store_settings, settings, public_data, tallies)
+        except Exception as error:
+            log.error("%s", error, exc_info=not isinstance(error, SagerecError))
+            sys.exit(_CANNOT_START)
+        worker.run(application, listener, expects_edits=settings.admin_key is not None)

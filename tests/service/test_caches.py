@@ -12,6 +12,12 @@ from tests.servers import wait_until
 from tests.service.processes import ADMIN, metric
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """On a busy machine, a sound Redis may miss the real deadline."""
+    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 2)
+
+
 @pytest.fixture
 def redis(redis_server):
     with Redis.from_url(redis_server.url) as redis:
@@ -137,8 +143,7 @@ async def connected(url):
     await asyncio.wait([task])
 
 
-def test_reads_that_are_cancelled_leave_no_answer_for_another(redis_server, redis, monkeypatch):
-    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 30)
+def test_reads_that_are_cancelled_leave_no_answer_for_another(redis_server, redis):
     keys = [b"%d" % n for n in range(40)]
 
     async def scenario():
@@ -160,8 +165,7 @@ def test_reads_that_are_cancelled_leave_no_answer_for_another(redis_server, redi
     assert redis.info("commandstats")["cmdstat_mget"]["calls"] <= 3
 
 
-def test_writes_that_redis_cannot_keep_up_with_are_dropped(redis_server, redis, monkeypatch):
-    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 30)
+def test_writes_that_redis_cannot_keep_up_with_are_dropped(redis_server, redis):
 
     async def scenario():
         async with connected(redis_server.url) as cache:

@@ -1,38 +1,20 @@
-import pytest
-import schemathesis
-from hypothesis import HealthCheck, settings
-from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import (
-    content_type_conformance,
-    response_schema_conformance,
-    status_code_conformance,
-)
+import subprocess
+import sys
 
-from tests import stores
-from tests.service.processes import ADMIN, Service
+from tests.service.processes import ADMIN, metric
 
-CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
-@pytest.fixture(scope="module")
-def described(tmp_path_factory):
-    store = stores.at(tmp_path_factory.mktemp("store"))
-    stores.publish(store)
-    with Service(store.settings.store, tmp_path_factory.mktemp("service")).running() as service:
-        phases = {"coverage": {"enabled": False}}
-        config = schemathesis.Config.from_dict({"phases": phases, "generation": {"mode": "all"}})
-        yield schemathesis.openapi.from_url(f"{service.url}/openapi.json", config=config)
-
-
-schema = schemathesis.pytest.from_fixture("described")
-
-
-@schema.parametrize()
-@settings(
-    max_examples=15, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
-)
-def test_no_request_breaks_the_service_or_its_schema(case):
-    case.call_and_validate(headers=ADMIN, checks=CHECKS, allow_redirects=False)
+def test_schemathesis_breaks_neither_the_service_nor_its_schema(store, serve, tmp_path):
+    service = serve(store)
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
+    options = [f"--checks={CHECKS}", "--phases=examples,fuzzing", "--max-examples=20", "--seed=1"]
+    options += [f"--header=Authorization: {ADMIN['Authorization']}", "--suppress-health-check=all"]
+    result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    with service.client() as client:
+        assert metric(client, "sagerec_requests_total") > 100
 
 
 def test_the_queries_are_typed_and_have_examples_that_work(client):

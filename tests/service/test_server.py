@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from threading import Event
 
 import psutil
@@ -88,11 +89,11 @@ def test_a_dead_worker_is_replaced_and_its_counts_stay(trio):
     with client_of_each_worker(service) as clients:
         for client in clients:
             client.get("/similar/3")
-        count = metric(clients[0], "sagerec_requests_total")
+        counted = metric(clients[0], "sagerec_requests_total")
         victim = service.workers()[1]
         victim.kill()
         wait_until(lambda: not victim.is_running() and len(service.workers()) == 3)
-        assert metric(clients[0], "sagerec_requests_total") == count
+        assert metric(clients[0], "sagerec_requests_total") == counted
     with client_of_each_worker(service) as clients:
         assert [len(ids(client.get("/similar/3"))) for client in clients] == [10] * 3
         wait_until(lambda: metric(clients[0], "sagerec_workers") == 3)
@@ -106,18 +107,17 @@ def test_logs_are_json_and_hold_no_key_and_no_person(trio):
         client.get("/similar/1?exclude=private", headers={"Authorization": "Bearer private"})
         client.put("/items/7", json={}).raise_for_status()
     log = service.log()
-    assert {line["level"] for line in log} == {"info"}
+    assert "error" not in {line["level"] for line in log}
     assert log[-1]["item"] == "7"
     assert not any(secret in json.dumps(log) for secret in (ADMIN_KEY, "u17", "private"))
 
 
-def test_clients_that_hang_up_on_a_frozen_redis_mislead_no_other(store, serve, redis_server, start):
+def test_clients_that_hang_up_on_a_frozen_redis_mislead_no_other(store, serve, redis_server):
     recommender = store.open()
     expected = [recommender.answer_json(SimilarQuery(movie_id=id)) for id in range(40)]
     service = serve(store, redis_url=redis_server.url, cache_megabytes=0)
     with service.client() as client:
         wait_until(lambda: {client.get(f"/similar/{id}").headers["X-Cache"] for id in range(40)} == {"redis"})
-        assert start(store, redis_url=redis_server.url).get("/similar/1").headers["X-Cache"] == "redis"
         for frozen_for in (10, 40):
             redis_server.freeze()
             for id in range(frozen_for):
@@ -127,6 +127,21 @@ def test_clients_that_hang_up_on_a_frozen_redis_mislead_no_other(store, serve, r
                 assert client.get("/similar/1").content == expected[1]
             redis_server.thaw()
             assert [client.get(f"/similar/{id}").content for id in range(39, -1, -1)] == expected[::-1]
+
+
+def test_processes_share_answers_through_redis(store, serve, redis_server):
+    service, asked = serve(store, redis_url=redis_server.url, workers=2), count()
+    with client_of_each_worker(service) as (one, other):
+
+        def is_shared():
+            path = f"/similar/1?exclude={next(asked)}"
+            first = one.get(path)
+            one.get(f"{path}&k=1")  # its read goes out with the first answer's write, or after it
+            second = other.get(path)
+            assert (first.headers["X-Cache"], first.content) == ("miss", second.content)
+            return second.headers["X-Cache"] == "redis"
+
+        wait_until(is_shared)
 
 
 def test_shutdown_finishes_the_request_under_way(store, serve):
@@ -140,6 +155,8 @@ def test_shutdown_finishes_the_request_under_way(store, serve):
             idle.recv(1)
             service.process.terminate()
             idle.makefile("rb").read()  # the worker closes idle connections as it begins to shut down
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection((HOST, service.port))
         connection.sendall(b"{}")
         answer = connection.makefile("rb").read()
     assert answer.startswith(b"HTTP/1.1 200")

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Hashable
 
-_BYTES_FOR_EACH_ENTRY = 400  # the headers of its objects, a slot of the table and a node of the list
+_BYTES_FOR_EACH_ENTRY = 500  # the headers of its objects, a slot of the table and a node of the list
 
 
 class MemoryCache:

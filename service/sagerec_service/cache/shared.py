@@ -84,14 +84,14 @@ class SharedCache:
 
     async def _connect(self) -> None:
         async with asyncio.timeout(_CONNECT_DEADLINE):
-            await self._connection.connect()
+            await self._connection.connect()  # type: ignore[no-untyped-call]
         await self._round_trip([self._prefix], [])
         log.info("Redis is up")
         self.is_up = True
         self.tried.set()
 
     async def _serve_queue(self) -> None:
-        """With nothing to send it still reads a key now and then, so that `is_up` stays true to its name."""
+        """With nothing to send it still reads a key now and then, to keep `is_up` current."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PROBE_INTERVAL):
                 await self._has_work.wait()
@@ -104,7 +104,7 @@ class SharedCache:
         connection = self._connection
         async with asyncio.timeout(_DEADLINE):
             await connection.send_packed_command(connection.pack_commands([(b"MGET", *keys), *writes]))
-            values: list[bytes | None] = await connection.read_response()
+            values: list[bytes | None] = await connection.read_response(disable_decoding=True)
             for _ in writes:
                 try:
                     await connection.read_response()

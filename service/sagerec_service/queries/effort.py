@@ -1,4 +1,4 @@
-"""Tells the queries that take well under a millisecond from those that may hold up other requests."""
+"""Tells the queries that take a millisecond at most from those that may hold up other requests."""
 
 from sagerec_index.recommender import Recommender
 from sagerec_index.requests import Query, RecommendQuery

@@ -25,6 +25,6 @@ class _GuardedFiles(StaticFiles):
 
 
 def add_explorer(app: FastAPI) -> None:
-    files = _GuardedFiles(directory=_FOLDER, html=True, check_dir=False)
+    files = _GuardedFiles(directory=_FOLDER, html=True)
     app.add_route("/", files, ["GET"], include_in_schema=False)  # type: ignore[arg-type]
     app.mount("/explorer", files)

@@ -13,6 +13,7 @@ from sagerec_service.queries.parsing import Batch
 from sagerec_service.routes.common import PathId
 
 _CACHE_HEADER = {"description": "Where the answer came from.", "schema": {"type": "string", "enum": TIERS}}
+_LONG_URL = {400: {"description": "The URL is over 64 KB.", "content": {"text/plain": {}}}}
 
 router = APIRouter(
     tags=["Queries"], responses={200: {"headers": {"X-Cache": _CACHE_HEADER}}, **documented(401, 422, 503)}
@@ -32,7 +33,7 @@ def _examples(**bodies: dict[str, Any]) -> Any:
     return Body(openapi_examples={name: {"value": body} for name, body in bodies.items()})
 
 
-@router.get("/similar/{movie_id:id}", response_model=Answer, responses=documented(404))
+@router.get("/similar/{movie_id:id}", response_model=Answer, responses=documented(404) | _LONG_URL)
 def similar(movie_id: PathId, options: Annotated[Options, Query()]) -> None:
     """Items like this one. With `genre`, it is the context query for those genres."""
 
