@@ -78,20 +78,11 @@ def _run_once(train: Callable[[], Manifest]) -> None:
     except RejectedError as error:
         log.warning(str(error), extra={"outcome": "rejected"})
     except Exception as error:
-        _raise_interruption(error)
         log.error(str(error), extra={"outcome": "failed"}, exc_info=not isinstance(error, SagerecError))
     else:
         lifts = {m.name: round(m.evaluation.lift.value, 2) for m in manifest.models.values() if m.evaluation}
         facts = {"version": manifest.version, "seconds": manifest.seconds, "lifts": lifts}
         log.info("published", extra={"outcome": "published", **facts})
-
-
-def _raise_interruption(error: BaseException | None) -> None:
-    # DuckDB, for one, turns a signal into an error of its own.
-    while error:
-        if isinstance(error, KeyboardInterrupt):
-            raise error
-        error = error.__cause__ or error.__context__
 
 
 def _log_report(report: Report) -> None:

@@ -38,7 +38,8 @@ class Tables:
         self._connection = connection
 
     def revision(self) -> str | None:
-        return self._connection.scalar(sql.select(_state.c.revision))
+        revision: str | None = self._connection.scalar(sql.select(_state.c.revision))
+        return revision
 
     def genres(self) -> list[str]:
         return self._connection.scalar(sql.select(_state.c.genres)) or []

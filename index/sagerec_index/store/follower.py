@@ -110,7 +110,7 @@ class Follower:
             if self._is_open(name) or self._try_to_open(name):
                 break
         failure = self._failures.get(lineage[-1]) if lineage else None
-        return failure and failure.message
+        return failure.message if failure else None
 
     def _is_open(self, name: str) -> bool:
         return self._version is not None and self._version.manifest.version == name

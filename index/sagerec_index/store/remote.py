@@ -73,7 +73,8 @@ class RemoteShelf:
             for path in self._list(f"{self._root}/versions"):
                 name = path.rstrip("/").rpartition("/")[2]
                 if VERSION_NAME.fullmatch(name) and name not in names:
-                    self._files.rm(self._folder(name), recursive=True)
+                    with suppress(FileNotFoundError):  # some servers go on listing an emptied folder
+                        self._files.rm(self._folder(name), recursive=True)
         with self._copies_lock():
             self._copies.keep_only(names)
 
