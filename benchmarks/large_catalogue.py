@@ -17,16 +17,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import faiss
 import numpy as np
 import psutil
 
 from benchmarks import chroma, synthetic_catalogue, traffic
-from sagerec_index.arrays import Array
 from sagerec_index.query import filters
 from sagerec_index.query.taste import Taste
 from sagerec_index.recommender import Recommender
 from sagerec_index.requests import ContextQuery
+from sagerec_index.search.exact import nearest
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 
@@ -63,7 +62,6 @@ COMPARED = {"none": None, "Loose 10%, plain": "Loose 10", "Tight 1%, plain": "Ti
 _K = 10
 _QUERIES = 300
 _MOST_REQUESTS_A_SECOND = 10_000
-_BLOCK = 50_000
 
 
 def store_at(folder: Path) -> Store:
@@ -100,26 +98,17 @@ class Exact:
         tastes = [Taste.of_item(catalogue.require(query.movie_id)) for query in self.queries]
         self.vectors = np.stack([recommender.intent(t, mask, first.likeness).vector for t in tastes])
         self.eligible = np.flatnonzero(filters.Eligible(recommender.version, catalogue, filter).admits)
-        self.nearest = self._scan()
+        vectors, count = recommender.version.spaces["items"].vectors, min(_K + 1, len(self.eligible))
+        _, self.nearest = nearest(vectors, self.eligible, self.vectors, count)
 
     def recall(self) -> float:
         """The recommender rescores the true nearest and its own answer together, to get the right list."""
         rank, ids, shares = self._recommender.rank, self._recommender.version.catalogue.ids, []
-        for query, nearest in zip(self.queries, self.nearest.tolist(), strict=True):
+        for query, true in zip(self.queries, self.nearest.tolist(), strict=True):
             served = rank(query).rows
-            among = tuple(ids[row] for row in {*served, *nearest})
+            among = tuple(ids[row] for row in {*served, *true})
             shares.append(np.isin(rank(query.model_copy(update={"among": among})).rows, served).mean())
         return float(np.mean(shares))
-
-    def _scan(self) -> Array:
-        vectors, count = self._recommender.version.spaces["items"].vectors, min(_K + 1, len(self.eligible))
-        best = faiss.ResultHeap(_QUERIES, count, keep_max=True)
-        for rows in np.array_split(self.eligible, len(self.eligible) // _BLOCK + 1):
-            scores, places = faiss.knn(self.vectors, vectors[rows], count, faiss.METRIC_INNER_PRODUCT)
-            best.add_result(scores, rows[places])
-        best.finalize()
-        nearest: Array = best.I
-        return nearest
 
 
 def report_recall(folder: Path) -> None:

@@ -6,6 +6,7 @@ from most items. Those named `Loose` are scattered over them.
 """
 
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _WIDTH = 128
 _ITEMS_IN_A_TOPIC = 400
 _TOPICS_IN_A_FAMILY = 25
 _INTERACTIONS_FOR_AN_ITEM = 5
+_WORDS = 50_000
 _BLOCK = 50_000
 
 
@@ -44,8 +46,9 @@ class World:
     def dataset(self) -> Dataset:
         rng, size, names = self._rng, self.size, list(GENRES)
         years = (2025 - np.abs(25 * self._trait(noise=1))).astype(int).clip(1900).tolist()
-        words = (rng.zipf(1.2, (size, 3)) % 50_000).tolist()
-        titles = [f"W{a:x} W{b:x} W{c:x} ({year})" for (a, b, c), year in zip(words, years, strict=True)]
+        words = ["".join(letters) for letters in rng.choice(list(ascii_lowercase), (_WORDS, 6)).tolist()]
+        picks = zip((rng.zipf(1.2, (size, 3)) % _WORDS).tolist(), years, strict=True)
+        titles = [f"{words[a]} {words[b]} {words[c]} ({year})" for (a, b, c), year in picks]
         genres = [
             [name for name, has in zip(names, own, strict=True) if has] for own in self._has_genre.tolist()
         ]

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Self
 
-import faiss
 import numpy as np
 
 from sagerec_index.arrays import Array, Ragged
 from sagerec_index.search.approximate import MAX_LISTED_ROWS, ApproximateIndex
+from sagerec_index.search.exact import nearest
 
-QuerySampler = Callable[[int, int | None], Array]
-"""Gives this many query vectors as the service builds them, steered towards a genre or not."""
+QuerySampler = Callable[[int, int | None, float | None], Array]
+"""Gives this many of the service's queries: steered to a genre or not, at one likeness or a mix."""
 
 _TARGET = 0.965  # leaves room for sampling error above the promised 0.95
 _MARGINS = (*np.arange(2, 6, 0.125).tolist(), 6.25, 6.5, 7.0, 8.0, 10.0, 15.0, 30.0, 100.0)
@@ -19,7 +20,6 @@ _QUERIES = 200
 _TOP, _FETCHED = 10, 20
 _TRIED_GENRES = 8
 _SAME_SCORE = 1e-5
-_BLOCK = 50_000
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,7 @@ class Trial:
 
     @classmethod
     def of(cls, name: str, mask: Array, queries: Array, vectors: Array) -> Self:
-        rows, best = np.flatnonzero(mask), faiss.ResultHeap(len(queries), _TOP, keep_max=True)
-        for start in range(0, len(rows), _BLOCK):
-            block = vectors[rows[start : start + _BLOCK]]
-            best.add_result(*faiss.knn(queries, block, _TOP, faiss.METRIC_INNER_PRODUCT))
-        last = best.D.min(1)
+        last = nearest(vectors, np.flatnonzero(mask), queries, _TOP)[0][:, -1]
         return cls(name, mask, queries, last - _SAME_SCORE * np.abs(last))
 
     def recall(self, index: ApproximateIndex, part: slice) -> float:
@@ -51,10 +47,14 @@ class Trial:
 
 
 def trials_for(vectors: Array, genre_members: Ragged, sample_queries: QuerySampler) -> list[Trial]:
-    plain = sample_queries(2 * _QUERIES, None)
-    return [
-        Trial.of(name, mask, plain if genre is None else sample_queries(len(plain), genre), vectors)
-        for name, mask, genre in _filters(vectors @ plain.mean(0), genre_members)
+    if len(vectors) <= MAX_LISTED_ROWS:
+        return []
+    sample, everything = cache(partial(sample_queries, 2 * _QUERIES)), np.ones(len(vectors), bool)
+    # The ends of the likeness scale are the hardest, and a mix would hide that.
+    ends = [Trial.of(f"none, likeness {end}", everything, sample(None, end), vectors) for end in (0, 1)]
+    return ends + [
+        Trial.of(name, mask, sample(genre, None), vectors)
+        for name, mask, genre in _filters(vectors @ sample(None, None).mean(0), genre_members)
         if np.count_nonzero(mask) > MAX_LISTED_ROWS
     ]
 

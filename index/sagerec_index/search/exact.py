@@ -2,6 +2,7 @@
 
 from math import sqrt
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -11,7 +12,18 @@ from sagerec_index.search import scans
 
 _MAX_LISTED_SHARE = 0.5  # above this, a pass over all half-precision codes beats fetching float rows
 _SUMMING_ERROR = 1e-5  # what float32 sums may lose, as a share of the vectors' lengths
-_BLOCK = 20_000
+_BLOCK = 10_000
+
+
+def nearest(vectors: Array, rows: Array, queries: Array, count: int) -> scans.Hits:
+    """For each of many queries, the best of at least `count` rows."""
+    best: Any = faiss.ResultHeap(len(queries), count, keep_max=True)
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        # For a few hundred queries `faiss.knn` does without BLAS, and takes several times as long.
+        best.add_result_subset(np.arange(len(queries)), queries @ vectors[block].T, block)
+    best.finalize()
+    return best.D, best.I
 
 
 class ListedRows:

@@ -51,7 +51,7 @@ def build_index(
     vectors = np.ascontiguousarray(vectors, np.float32)
     if kind == "exact" or (kind == "auto" and len(vectors) <= MAX_EXACT_ITEMS):
         return {"kind": "exact", "rounding": ExactIndex.write(folder / f"{name}.faiss", vectors)}
-    queries = sample_queries(_SHAPING_QUERIES, None)
+    queries = sample_queries(_SHAPING_QUERIES, None, None)
     cells = Cells.fit(vectors, queries)
     cells.save(folder, name)
     trials = trials_for(vectors, genre_members, sample_queries)

@@ -33,9 +33,12 @@ def map_index(file: Path) -> Any:
 def admitting(mask: Array, cell_count: int = 0) -> Any:
     """Search parameters that admit only the rows that `mask` marks. An inverted file gives its cell count."""
     selector = None if mask.all() else _UNTYPED.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
-    if cell_count:
-        return _UNTYPED.SearchParametersIVF(sel=selector, nprobe=cell_count)
-    return _UNTYPED.SearchParameters(sel=selector)
+    if not cell_count:
+        return _UNTYPED.SearchParameters(sel=selector)
+    parameters = _UNTYPED.SearchParametersIVF(sel=selector, nprobe=cell_count)
+    if hasattr(parameters, "sel_after_distance"):  # faster with the same results, but FAISS 1.15 lacks it
+        parameters.sel_after_distance = True
+    return parameters
 
 
 def scan_rows(vectors: Array, rows: Array, query: Array, count: int) -> Hits:

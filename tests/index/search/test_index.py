@@ -30,12 +30,12 @@ class Planted:
         along = np.argsort(directions[:, 0])
         self.genres = Ragged.of([sorted(along[: int(share * size)]) for share in (0.3, 0.2, 0.01, 0.0005)])
 
-    def queries(self, count, genre=None, seed=0):
+    def queries(self, count, genre=None, likeness=None, seed=0):
         rng = np.random.default_rng(seed)
         directions = self.vectors[rng.integers(len(self.vectors), size=count), :-1]
         if genre is not None:
             directions = unit(directions + self.vectors[self.genres[genre], :-1].mean(0))
-        return np.column_stack([7 * directions, np.full(count, 5, np.float32)])
+        return np.column_stack([7 * directions, np.full(count, 0 if likeness == 1 else 5, np.float32)])
 
     def having(self, genre):
         return np.isin(np.arange(len(self.vectors)), self.genres[genre])
@@ -230,7 +230,9 @@ def test_codes_keep_every_axis_when_steered_queries_need_the_minor_ones(tmp_path
     plain = planted.queries
     minor = np.where((np.arange(64) >= 12) & (np.arange(64) < 63), np.float32(100), np.float32(0))
     planted.genres = Ragged.of([range(5500)])
-    planted.queries = lambda count, genre=None, **more: plain(count, **more) * (1 if genre is None else minor)
+    planted.queries = lambda count, genre=None, likeness=None, seed=0: (
+        plain(count, seed=seed) * (1 if genre is None else minor)
+    )
     planted.build(tmp_path, "approximate")
     assert planted.report["code_bytes"] == 64
     assert planted.recall(planted.having(0), planted.queries(100, 0, seed=8)) >= 0.95
