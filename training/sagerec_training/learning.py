@@ -11,6 +11,8 @@ from sagerec_training.items.features import ItemFeatures, embed_texts
 from sagerec_training.items.training import ItemTrainer
 from sagerec_training.job import Job, Result
 from sagerec_training.learned import Learned
+from sagerec_training.people.sequences import learn_histories
+from sagerec_training.people.users import learn_users
 from sagerec_training.runtime import Runtime
 
 
@@ -39,10 +41,6 @@ def _features(job: Job, runtime: Runtime) -> ItemFeatures:
 def _people_models(job: Job, runtime: Runtime) -> Iterator[tuple[Task, tuple[Learned | None, Learned]]]:
     settings, data = job.settings, (job.histories, job.people_split)
     if settings.user_model:
-        from sagerec_training.people.users import learn_users
-
         yield "users", learn_users(settings.user_model, *data, settings.users, settings.recipe, runtime)
     if settings.history_model:
-        from sagerec_training.people.sequences import learn_histories
-
         yield "histories", learn_histories(*data, settings.histories, settings.recipe, runtime)

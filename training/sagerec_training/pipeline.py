@@ -18,16 +18,20 @@ from sagerec_training.assembly import Draft, assemble, write_catalogue
 from sagerec_training.dataset import Dataset
 from sagerec_training.evaluation.holdout import has_pairs, hold_out_future, hold_out_users
 from sagerec_training.evaluation.items import evaluate_items
+from sagerec_training.evaluation.people import evaluate_histories, evaluate_users, hold_out_latest
+from sagerec_training.evaluation.split import Split
 from sagerec_training.job import Job, Result
 from sagerec_training.settings import TrainSettings
 
 SplitBy = Literal["users", "time"]
+Splits = tuple[Split | None, Split | None]
+"""For the item model, and for the models of people."""
 
 
 def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: bool = False) -> Draft:
     """Fills the empty `folder`."""
     started = time.monotonic()
-    with start(dataset, settings, folder, "users", progress) as run:
+    with start(dataset, settings, folder, _splits(dataset, settings), progress) as run:
         evaluations = run.evaluate_trial()
         final = run.worker.result()
     draft = assemble(folder, dataset, dataset.histories, final.content, final.models, settings.index)
@@ -40,11 +44,11 @@ def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: boo
 def evaluate(
     dataset: Dataset, settings: TrainSettings, by: SplitBy = "users", progress: bool = False
 ) -> dict[Task, Evaluation]:
-    with TemporaryDirectory() as folder, start(dataset, settings, Path(folder), by, progress) as run:
-        evaluations = run.evaluate_trial() if run.job.item_split else {}
-    if not evaluations:
+    splits = _splits(dataset, settings, by)
+    if splits[0] is None:
         raise DataError("the data is too small to spare any for an evaluation")
-    return evaluations
+    with TemporaryDirectory() as folder, start(dataset, settings, Path(folder), splits, progress) as run:
+        return run.evaluate_trial()
 
 
 def is_assistant() -> bool:
@@ -53,7 +57,10 @@ def is_assistant() -> bool:
 
 
 def assist(dataset: Dataset, settings: TrainSettings) -> None:
-    with TemporaryDirectory() as folder, start(dataset, settings, Path(folder), "users", False) as run:
+    with (
+        TemporaryDirectory() as folder,
+        start(dataset, settings, Path(folder), _splits(dataset, settings)) as run,
+    ):
         run.worker.result()
         run.worker.result()
 
@@ -71,8 +78,6 @@ class Run:
         recommender = self.serve(trial)
         found: dict[Task, Evaluation | None] = {"items": evaluate_items(recommender, job.item_split)}
         if job.people_split:
-            from sagerec_training.evaluation.people import evaluate_histories, evaluate_users
-
             ids = self.dataset.user_ids, self.dataset.item_ids
             if "users" in trial.models:
                 found["users"] = evaluate_users(recommender, job.people_split, *ids)
@@ -96,22 +101,21 @@ class Run:
 
 @contextmanager
 def start(
-    dataset: Dataset, settings: TrainSettings, folder: Path, by: SplitBy, progress: bool
+    dataset: Dataset, settings: TrainSettings, folder: Path, splits: Splits, progress: bool = False
 ) -> Iterator[Run]:
     if not has_pairs(dataset.histories):
         raise DataError("no user liked two different items, so nothing shows which items belong together")
     with worker.started() as child:
         write_catalogue(folder, dataset)
-        item_split = (hold_out_users if by == "users" else hold_out_future)(dataset, settings.seed)
-        people_split = None
-        if item_split and (settings.user_model or settings.history_model):
-            from sagerec_training.evaluation.people import hold_out_latest
-
-            people_split = (
-                item_split
-                if by == "time"
-                else hold_out_latest(dataset.histories, dataset.user_ids.hashes, settings.seed)
-            )
-        job = Job(folder, dataset.items, dataset.histories, item_split, people_split, settings, progress)
+        job = Job(folder, dataset.items, dataset.histories, *splits, settings, progress)
         child.submit(job)
         yield Run(dataset, job, child)
+
+
+def _splits(dataset: Dataset, settings: TrainSettings, by: SplitBy = "users") -> Splits:
+    item_split = (hold_out_users if by == "users" else hold_out_future)(dataset, settings.seed)
+    if item_split is None or not (settings.user_model or settings.history_model):
+        return item_split, None
+    if by == "time":
+        return item_split, item_split
+    return item_split, hold_out_latest(dataset.histories, dataset.user_ids.hashes, settings.seed)

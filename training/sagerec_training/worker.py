@@ -52,9 +52,8 @@ def started() -> Iterator[Worker]:
     with suppress(BrokenPipeError), process:
         try:
             yield Worker(process)
-        except BaseException:
+        finally:
             process.kill()
-            raise
 
 
 def _work() -> None:

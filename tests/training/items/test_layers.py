@@ -18,7 +18,7 @@ HOP = Hop(
 def randomised(layer):
     torch.manual_seed(0)
     for parameter in layer.parameters():
-        torch.nn.init.normal_(parameter)
+        torch.nn.init.normal_(parameter, std=0.4)
     return layer
 
 
@@ -62,7 +62,7 @@ def test_multisage_masks_each_message_and_attends_with_each_head():
         + layer.attend_context[:, 1:]
         + layer.attend_message @ messages.T
     )
-    attention = (torch.nn.functional.leaky_relu(scores, 0.2) + HOP.weights[0].log()).softmax(1)
+    attention = (3 * torch.nn.functional.leaky_relu(scores, 0.2) + HOP.weights[0].log()).softmax(1)
     expected = torch.cat([attention[0] @ messages[:, :2], attention[1] @ messages[:, 2:]])
     torch.testing.assert_close(neighbourhood(layer, states)[0], expected)
 

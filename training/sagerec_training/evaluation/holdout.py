@@ -35,13 +35,13 @@ def next_pairs(histories: Histories, limit: int) -> Pairs:
     return pairs.where(np.sort(np.argsort(turn, kind="stable")[:limit]))
 
 
-def hold_out_users(dataset: Dataset, seed: int) -> Split | None:
+def hold_out_users(dataset: Dataset, seed: int, test_share: float = _TEST_SHARE) -> Split | None:
     """Chosen by hashes of ids, so that one run's figures compare with the next's. None for tiny data."""
     histories = dataset.histories
     usable = histories.liked().items.lengths > 1
-    draws = _uniform(dataset.user_ids.hashes, seed) * max(1, _TEST_SHARE * usable.sum() / _MAX_TEST_USERS)
-    test = usable & (draws < _TEST_SHARE)
-    validation = usable & ~test & (draws < _TEST_SHARE + _VALIDATION_SHARE)
+    draws = _uniform(dataset.user_ids.hashes, seed) * max(1, test_share * usable.sum() / _MAX_TEST_USERS)
+    test = usable & (draws < test_share)
+    validation = usable & ~test & (draws < test_share + _VALIDATION_SHARE)
     if test.sum() < _MIN_TEST_USERS or not validation.any():
         return None
     train = _without_some_items(histories.of_users(~test & ~validation), dataset, seed)

@@ -55,7 +55,7 @@ class BatchSampler:
             settings,
             hard,
         )
-        # Pairs to learn from are nearer, and point forward more often, than the neighbours that describe an item.
+        # Pairs to learn from are nearer than an item's neighbours, and more often point forward.
         self._walk = replace(walk, window=(walk.window + 1) // 2, backward_weight=walk.backward_weight**3)
         lengths = walk.graph.user_offsets.diff()
         users = (lengths > 1).nonzero()[:, 0]

@@ -7,6 +7,8 @@ from torch.nn.functional import leaky_relu, normalize
 from sagerec_training.graph.blocks import Hop
 from sagerec_training.items.pooling import pool
 
+_ATTENTION_GAIN = 3  # or a few hundred steps would leave the attention nearly even
+
 
 class PinSageConv(nn.Module):
     """h_i' = h_i + U [h_i, n_i, s_i] + V ReLU(W [h_i, n_i, s_i]), where n_i = sum_j a_ij m_ij.
@@ -56,7 +58,7 @@ class MultiSageConv(PinSageConv):
     """Each edge has a context c, which masks its message: m_ij = h_j * ReLU(z_c).
 
     Each head pools its own share of the dimensions, with a_ij proportional to the visits times
-    exp(LeakyReLU(p . h_i + q_c + r . m_ij)).
+    exp(3 LeakyReLU(p . h_i + q_c + r . m_ij)).
     """
 
     def __init__(self, dimensions: int, as_published: bool, contexts: int, heads: int) -> None:
@@ -77,6 +79,6 @@ class MultiSageConv(PinSageConv):
     def _attention(self, own: Tensor, masked: Tensor, shares: Tensor, hop: Hop) -> Tensor:
         of_face = self.attend_message @ masked.T + self.attend_context.index_select(1, hop.face_contexts)
         of_edge = of_face.gather(1, hop.faces.view(1, -1).expand(self.heads, -1)).view(-1, *shares.shape)
-        scores = leaky_relu(of_edge + (self.attend_own @ own.T)[:, :, None], 0.2)
+        scores = _ATTENTION_GAIN * leaky_relu(of_edge + (self.attend_own @ own.T)[:, :, None], 0.2)
         weights = shares * scores.clamp(-10, 10).exp()
         return weights / weights.sum(2, keepdim=True).clamp(min=1e-12)

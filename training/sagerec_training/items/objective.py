@@ -28,10 +28,14 @@ class Objective(nn.Module):
         self.encoder = encoder
         self.settings = settings
         self.dtype = dtype
-        self.popularity = nn.Parameter(torch.tensor(0.5 if settings.loss == "softmax" else 0.0))
+        self.popularity = nn.Parameter(torch.tensor(0.7 if settings.loss == "softmax" else 0.0))
         masks = contexts if settings.context_weight else 0
-        self.mask_scales = nn.Parameter(torch.ones(masks, settings.dimensions))
-        self.mask_shifts = nn.Parameter(torch.zeros(masks, settings.dimensions))
+        self.mask_scales = nn.Embedding(
+            masks, settings.dimensions, _weight=torch.ones(masks, settings.dimensions)
+        )
+        self.mask_shifts = nn.Embedding(
+            masks, settings.dimensions, _weight=torch.zeros(masks, settings.dimensions)
+        )
 
     @property
     def popularity_weight(self) -> Tensor:
@@ -49,13 +53,13 @@ class Objective(nn.Module):
             cold = batch.own[batch.queries[: 1 + len(queries) // _COLD_SHARE]]
             cold_queries = encoder.as_query(encoder.without_neighbours(described.index_select(0, cold)))
         loss = self._loss(queries, results, batch, batch.positives)
-        # The side losses fit their queries to the results, and leave the results alone.
+        # The side losses fit their own queries, and leave the result vectors alone.
         if settings.cold_weight:
             loss = loss + settings.cold_weight * self._loss(
                 cold_queries, results.detach(), batch, batch.positives
             )
-        if len(self.mask_scales):
-            scales, shifts = (t.index_select(0, batch.contexts) for t in (self.mask_scales, self.mask_shifts))
+        if self.mask_scales.num_embeddings:
+            scales, shifts = self.mask_scales(batch.contexts), self.mask_shifts(batch.contexts)
             masked = normalize(queries * scales.relu() + shifts)
             loss = loss + settings.context_weight * self._loss(
                 masked, results.detach(), batch, batch.positives[:, :1]

@@ -14,7 +14,7 @@ class ItemSettings(Strict):
     """Queries in one step of one process."""
     negatives: int = Field(1024, ge=1)
     """Negatives shared by a batch."""
-    learning_rate: float = Field(6e-3, gt=0)
+    learning_rate: float = Field(0.008, gt=0)
     """At its peak."""
     dimensions: int = Field(128, ge=8, le=1024, multiple_of=8)
     """Of an embedding."""
@@ -52,7 +52,7 @@ class ItemSettings(Strict):
         paper = {
             "layers": 2,
             "negatives": 500,
-            "learning_rate": 3e-3,
+            "learning_rate": 0.02,
             "walk": "uniform",
             "backward_weight": 1,
             "folds": 1,

@@ -70,7 +70,9 @@ class ItemTrainer:
         encoder = Encoder(features, int(self._features.ids.max()) + 1, settings, contexts)
         self._objective = Objective(encoder, settings, contexts, runtime.matmul_dtype).to(runtime.device)
         self._generator = runtime.generator(self._home)
-        self._schedule = Schedule(settings.steps or _steps_for(histories), settings.learning_rate, checks=6)
+        self._schedule = Schedule(
+            settings.steps or _steps_for(histories), settings.learning_rate, network_share=0.5, checks=6
+        )
         self._curve: list[CurvePoint] = []
 
     def trial(self, split: Split) -> Learned:
@@ -84,7 +86,9 @@ class ItemTrainer:
         """After a trial, a short run is enough to take in what it held out."""
         graphs, schedule, name = self._graphs(self._histories), self._schedule, self._name
         if self._curve:
-            schedule = Schedule(1 + schedule.steps // 6, schedule.learning_rate / 4, checks=1)
+            schedule = replace(
+                schedule, steps=1 + schedule.steps // 6, learning_rate=schedule.learning_rate / 4, checks=1
+            )
             name += ", all data"
         batches = self._batches(graphs, self._schedule.steps if self._curve else 0)
         curve = fit(name, self._objective, batches, schedule, self._runtime)
@@ -154,9 +158,9 @@ class ItemTrainer:
             "queries": queries.cpu().numpy(),
             "weights": np.array([SHARPNESS, float(weight)], np.float32),
         }
-        if len(objective.mask_scales):
-            tables["mask_scales"] = objective.mask_scales[1:].relu().cpu().numpy()
-            tables["mask_shifts"] = objective.mask_shifts[1:].cpu().numpy().copy()
+        if objective.mask_scales.num_embeddings:
+            tables["mask_scales"] = objective.mask_scales.weight[1:].relu().cpu().numpy()
+            tables["mask_shifts"] = objective.mask_shifts.weight[1:].cpu().numpy().copy()
         return Learned(self._name, vectors.cpu().numpy(), self._curve, tables)
 
 
