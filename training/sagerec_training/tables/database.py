@@ -68,10 +68,21 @@ def temporary() -> Iterator[Database]:
             "temp_directory": str(Path(scratch, "spill")),
             "threads": min(os.cpu_count() or 1, MAX_THREADS),
         }
-        with duckdb.connect(config=config) as connection:
+        with _interruptible(), duckdb.connect(config=config) as connection:
             database = Database(connection, Path(scratch))
             database.run(f"set TimeZone = 'UTC'; set enable_progress_bar = false; {MACROS}")
             yield database
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB drops what a signal's handler raises during a query, and raises an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 def literal(text: object) -> str:

@@ -40,6 +40,9 @@ class Table:
         """For each role, the SQL that reads it."""
         return {role: source.text(position) for role, position in positions.items()}
 
+    def unused(self, source: Source, positions: dict[str, int]) -> list[str]:
+        return [name for at, name in enumerate(source.columns) if name and at not in positions.values()]
+
     def extend(self, columns: str, join: str = "") -> None:
         self.view = f"(select rows.*, {columns} from {self.view} as rows {join})"
 
@@ -105,8 +108,7 @@ class Table:
         rows = source.copy(self.database, f"insert into {self.name} by name select {select}", self.report)
         self._sources.append(source)
         self._starts.append(self._starts[-1] + rows)
-        unused = [name for at, name in enumerate(source.columns) if name and at not in positions.values()]
-        holds = self.layout.holds
+        holds, unused = self.layout.holds, self.unused(source, positions)
         self.report.add_input(Input(holds=holds, names=[source.name], rows=rows, columns=used, unused=unused))
 
     def _leave_out_nameless(self) -> None:

@@ -23,6 +23,9 @@ class VectorTable(Table):
             vector = f"[{', '.join(f'try_cast({cell} as float)' for cell in cells)}]"
         return {"item": source.text(positions["item"]), "vector": f"try_cast({vector} as float[])"}
 
+    def unused(self, source: Source, positions: dict[str, int]) -> list[str]:
+        return super().unused(source, positions) if "vector" in positions else []
+
     def matrix(self, log: Table) -> Array:
         """The vectors in the order of the table `items`, with zeros for an item that has none."""
         require_shared_ids(self, log, "items")
@@ -45,9 +48,9 @@ class VectorTable(Table):
 
     def _width(self) -> int:
         (width,) = self.database.row(f"select coalesce(mode(len(vector)), 0) from {self.view}")
+        unfit = "not ifnull(len(vector) = list_count(vector) and isfinite(list_sum(vector)), false)"
         problems = {
-            "is not a list of finite numbers": "coalesce(len(vector), 0) = 0"
-            " or list_count(vector) < len(vector) or not isfinite(list_sum(vector))",
+            "is not a list of finite numbers. Beside the id, give only numbers or one 'vector' column": unfit,
             f"doesn't have {width} numbers, as most do": f"len(vector) != {width}",
             "is given twice": f"n not in (select min(n) from {self.view} group by item)",
         }
