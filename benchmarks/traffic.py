@@ -83,7 +83,16 @@ def replay(server: Server, requests: Iterable[Request], seconds: int, connection
         script, listing = Path(folder, "replay.lua"), Path(folder, "requests")
         script.write_text(_SCRIPT)
         listing.write_bytes(b"\n".join(lines))
-        load = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(script), server.url]
+        load = [
+            "wrk",
+            "-t1",
+            f"-c{connections}",
+            f"-d{seconds}s",
+            "--timeout=60s",
+            "-s",
+            str(script),
+            server.url,
+        ]
         report = subprocess.check_output([*_pinned(-1), *load, "--", str(listing)], text=True)
     sent, microseconds, p99, failed = map(float, report.split()[-4:])
     if failed or sent >= len(lines):

@@ -62,9 +62,8 @@ class ProbedRows:
         scores, rows = self._rescore(self._scan(first, means, query, count), query, count)
         hopes = means + self._margin * deviations
         if len(likely := rest[hopes[rest] > scores[-1]]):
-            _, rows = self._rescore(
-                np.concatenate([rows, self._scan(likely, means, query, count)]), query, count
-            )
+            more = self._scan(likely, means, query, count)
+            _, rows = self._rescore(np.concatenate([rows, more]), query, count)
         return rows
 
     def _split(self, promise: Array, count: int) -> tuple[Array, Array]:
