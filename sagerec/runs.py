@@ -34,7 +34,7 @@ def train(
     Raises `RejectedError` when the gate refuses the version, and `BusyError` while another run is on.
     """
     settings = settings or Settings.load()
-    training, target = settings.part(TrainSettings), store_at(store, settings)
+    training, target = settings.part(TrainSettings), store_at(settings, store)
     choices = {"force": force, "skip_unchanged": skip_unchanged, "progress": progress}
     try:
         return publishing.train_and_publish(data, items, target, training, on_read=on_read, **choices)

@@ -102,10 +102,10 @@ class Snapshot:
 
 def open_store(store: str | Path | None = None, *, settings: Settings | None = None) -> Snapshot:
     """Open it again to see later versions and edits."""
-    return Snapshot(store_at(store, settings or Settings.load()).open())
+    return Snapshot(store_at(settings or Settings.load(), store).open())
 
 
-def store_at(location: str | Path | None, settings: Settings) -> Store:
+def store_at(settings: Settings, location: str | Path | None = None) -> Store:
     chosen = settings if location is None else settings.model_copy(update={"store": location})
     return Store(chosen.part(StoreSettings))
 

@@ -60,13 +60,14 @@ def versions(settings: Settings, as_json: AsJson = False) -> None:
     """
     from sagerec.snapshot import store_at
 
-    records = store_at(None, settings).versions()
+    store = store_at(settings)
+    records = store.versions()
     if as_json:
         show_json(to_json(records))
     elif records:
         show_versions(records)
     else:
-        say(f"{settings.store} holds no version yet.")
+        say(f"{store.shelf.location} holds no version yet.")
 
 
 @store_option
@@ -80,7 +81,7 @@ def rollback(
     """
     from sagerec.snapshot import store_at
 
-    say(f"Version {store_at(None, settings).rollback(version).name} is live.")
+    say(f"Version {store_at(settings).rollback(version).name} is live.")
 
 
 @store_option
@@ -91,8 +92,9 @@ def erase(user_id: Annotated[str, Argument(help="As the data spells it.")], sett
     """
     from sagerec.snapshot import store_at
 
-    renamed = store_at(None, settings).erase(user_id)
+    store = store_at(settings)
+    renamed = store.erase(user_id)
     if not renamed:
-        raise StoreError(f"no version in {settings.store} knows this user, so nothing was erased")
+        raise StoreError(f"no version in {store.shelf.location} knows this user, so nothing was erased")
     say(*(f"Version {old} is now {new}, without this user." for old, new in renamed.items()))
     say("Remove them from your data too, or the next training brings them back.")

@@ -78,7 +78,7 @@ def schedule(
     from sagerec_training.schedule import run_schedule
 
     log_as_json()
-    run_schedule(cron, data, items, store_at(None, settings), settings.part(TrainSettings), force=force)
+    run_schedule(cron, data, items, store_at(settings), settings.part(TrainSettings), force=force)
 
 
 @training_options
@@ -163,7 +163,7 @@ def train_aloud(
     if not evaluations:
         say("The data is too small to spare any for an evaluation.")
     seconds = time.monotonic() - started
-    say("", f"Version {manifest.version} is live in {settings.store}, after {seconds:.0f} s.", style="green")
+    say("", f"Version {manifest.version} is live, after {seconds:.0f} s.", style="green")
 
 
 def _show_report(report: Report, aside: bool = False) -> None:
@@ -173,11 +173,12 @@ def _show_report(report: Report, aside: bool = False) -> None:
 def _kept_evaluations(settings: Settings, version: str | None) -> dict["Task", "Evaluation"]:
     from sagerec.snapshot import store_at
 
-    records = store_at(None, settings).versions()
+    store = store_at(settings)
+    records = store.versions()
     record = next((r for r in records if (r.name == version if version else r.status == "live")), None)
     if record is None:
         wanted = f"version {version!r}" if version else "model"
-        raise StoreError(f"{settings.store} holds no {wanted}. See `sagerec versions`, or give DATA.")
+        raise StoreError(f"{store.shelf.location} holds no {wanted}. See `sagerec versions`, or give DATA.")
     if not (evaluations := _evaluations(record.models)):
         raise StoreError(f"version {record.name} has no figures: its data was too small to spare any")
     return evaluations
