@@ -11,7 +11,6 @@ from pathlib import Path
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
-from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp, Lifespan
 
@@ -53,13 +52,13 @@ def create_app(
 def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
     # FastAPI causes this warning and hides it, but not for models that are built on first use.
     warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
-    api = FastAPIOffline(
+    api = FastAPI(
         title="sagerec",
         summary="Similar items, context queries and recommendations for a person.",
         version=version("sagerec"),
-        static_url="/docs/static",
+        servers=[{"url": "."}],  # relative, like every address in the pages, for proxies that add a prefix
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},  # or the page would send its address to swagger.io
         redirect_slashes=False,
         lifespan=lifespan,
         exception_handlers=dict.fromkeys((Refusal, SagerecError, RequestValidationError), _refuse),
@@ -69,7 +68,7 @@ def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
     for router in (queries.router, catalogue.router, edits.router, status.router):
         api.include_router(router, dependencies=[key])
     api.include_router(status.probes)
-    pages.add_explorer(api)
+    pages.add_pages(api)
     return api
 
 

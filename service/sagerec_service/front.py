@@ -11,11 +11,11 @@ from sagerec_service.access import Access
 from sagerec_service.metrics.tally import TIERS, Tally
 from sagerec_service.problems import Refusal, refusal_of
 from sagerec_service.queries.answering import Answerer
+from sagerec_service.queries.parsing import POSTED
 
 MAX_BODY_BYTES = 2**20
 
 _PUBLIC = frozenset({"", "explorer", "docs", "openapi.json", "favicon.ico", "healthz", "readyz"})
-_POSTED_QUERIES = frozenset({"/context-query", "/recommend", "/batch"})
 _JSON = (b"content-type", b"application/json")
 _CHALLENGE = (b"www-authenticate", b"Bearer")
 _CACHE_HEADERS = {tier: (b"x-cache", tier.encode()) for tier in TIERS}
@@ -33,13 +33,13 @@ class Front:
             return await self._routes(scope, receive, send)
         start, method, path = perf_counter(), scope["method"], scope["path"]
         endpoint, _, id = path[1:].partition("/")
-        is_posted = method == "POST" and path in _POSTED_QUERIES
+        is_posted = method == "POST" and path in POSTED
         if not (is_posted or (endpoint == "similar" and method == "GET" and id)):
             return await self._route(endpoint, scope, receive, send)
         try:
             may_name_users = self._access.admit_reader(scope)
             body = await _read_body(scope, receive) if is_posted else b""
-            answer, tier = await self._answerer(endpoint, id, scope["query_string"], body, may_name_users)
+            answer, tier = await self._answerer(scope, body, may_name_users)
         except Exception as error:
             return await _refuse(refusal_of(error), self._counting(endpoint, start, send))
         # Before the answer leaves, so that a scrape that follows it can't miss it.

@@ -1,5 +1,6 @@
 """Holds the port, starts the workers, and replaces those that die."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -96,6 +97,7 @@ def _work(
     tallies: Path | None,
 ) -> None:
     log_as_json()
+    gc.disable()  # until the imports are done, which it would only slow down
     with suppress(KeyboardInterrupt):
         try:
             from sagerec_service import app, worker  # the parent needs none of this

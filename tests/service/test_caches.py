@@ -49,14 +49,14 @@ def test_spellings_of_one_request_share_an_answer_and_other_requests_do_not(shar
 def test_memory_keeps_what_is_used_and_stays_within_its_bytes():
     tracemalloc.start()
     cache = MemoryCache(2**20)
-    cache.put("used", b"kept", 4)
+    cache.put(b"used", b"kept")
     for n in range(10_000):
-        cache.put(("similar", str(n), b"k=%d" % n, b"", False), bytes(n % 300 + 2), 12)
-        assert cache.get("used") == b"kept"
-    cache.put("huge", bytes(2**19), 4)
+        cache.put(b"key %d" % n, bytes(n % 300 + 2))
+        assert cache.get(b"used") == b"kept"
+    cache.put(b"huge", bytes(2**19))
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert cache.get("huge") is None
+    assert cache.get(b"huge") is None
     assert 2**19 < taken < 2**20
 
 

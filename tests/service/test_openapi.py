@@ -14,7 +14,7 @@ def test_schemathesis_breaks_neither_the_service_nor_its_schema(store, serve, tm
     result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     with service.client() as client:
-        assert metric(client, "sagerec_requests_total") > 100
+        assert metric(client, "sagerec_requests_total", status="200") > 30
 
 
 def test_the_queries_are_typed_and_have_examples_that_work(client):

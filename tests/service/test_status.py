@@ -56,7 +56,7 @@ def test_the_explorer_comes_with_a_strict_policy(client):
         policy = response.headers["Content-Security-Policy"]
         assert "default-src 'self'" in policy
         assert "unsafe" not in policy
-    assert client.get("/explorer/%2e%2e/app.py").status_code == 404
+    assert client.get("/explorer/").status_code == client.get("/explorer/%2e%2e/app.py").status_code == 404
 
 
 def test_the_docs_need_no_other_site(client):

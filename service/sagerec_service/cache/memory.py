@@ -1,9 +1,8 @@
 """The answers that one worker keeps."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
 
-_BYTES_FOR_EACH_ENTRY = 500  # the headers of its objects, a slot of the table and a node of the list
+_BYTES_FOR_EACH_ENTRY = 300  # the headers of two objects, slots of the table and a node of the list
 
 
 class MemoryCache:
@@ -11,22 +10,24 @@ class MemoryCache:
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._entries: OrderedDict[Hashable, tuple[bytes, int]] = OrderedDict()
+        self._answers: OrderedDict[bytes, bytes] = OrderedDict()
         self.size = 0
 
-    def get(self, key: Hashable) -> bytes | None:
-        entry = self._entries.get(key)
-        if entry is None:
-            return None
-        self._entries.move_to_end(key)
-        return entry[0]
+    def get(self, key: bytes) -> bytes | None:
+        answer = self._answers.get(key)
+        if answer:
+            self._answers.move_to_end(key)
+        return answer
 
-    def put(self, key: Hashable, answer: bytes, key_size: int) -> None:
-        size = key_size + len(answer) + _BYTES_FOR_EACH_ENTRY
-        if size > self._capacity // 16 or key in self._entries:
+    def put(self, key: bytes, answer: bytes) -> None:
+        size = _size(key, answer)
+        if size > self._capacity // 16 or key in self._answers:
             return
-        self._entries[key] = answer, size
+        self._answers[key] = answer
         self.size += size
         while self.size > self._capacity:
-            _, (_, freed) = self._entries.popitem(last=False)
-            self.size -= freed
+            self.size -= _size(*self._answers.popitem(last=False))
+
+
+def _size(key: bytes, answer: bytes) -> int:
+    return len(key) + len(answer) + _BYTES_FOR_EACH_ENTRY

@@ -4,15 +4,14 @@ import asyncio
 import logging
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from redis.asyncio import Connection, ConnectionPool
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import ResponseError
 from xxhash import xxh3_64_digest
 
 from sagerec_index.errors import SagerecError
+
+if TYPE_CHECKING:  # redis-py is slow to import, and many services do without it
+    from redis.asyncio import Connection
 
 log = logging.getLogger("sagerec.service")
 
@@ -101,6 +100,8 @@ class SharedCache:
         self._release_reads(len(keys), await self._round_trip(keys or [self._prefix], writes))
 
     async def _round_trip(self, keys: list[bytes], writes: list[_Command]) -> list[bytes | None]:
+        from redis.exceptions import ResponseError
+
         connection = self._connection
         async with asyncio.timeout(_DEADLINE):
             await connection.send_packed_command(connection.pack_commands([(b"MGET", *keys), *writes]))
@@ -125,7 +126,11 @@ class SharedCache:
         self.tried.set()
 
 
-def _connection_to(url: str) -> Connection:
+def _connection_to(url: str) -> "Connection":
+    from redis.asyncio import ConnectionPool
+    from redis.asyncio.retry import Retry
+    from redis.backoff import NoBackoff
+
     try:
         pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
         connection: Connection = pool.make_connection()  # type: ignore[no-untyped-call]

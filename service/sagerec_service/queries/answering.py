@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 
 import orjson
+from starlette.types import Scope
 
 from sagerec_index.errors import QueryError, UnknownItemError
 from sagerec_index.recommender import Recommender
@@ -26,20 +27,18 @@ class Answerer:
         self._query_threads = ThreadPoolExecutor(8, "query")
         self._batch_threads = ThreadPoolExecutor(2, "batch")  # apart, so that batches can't take all threads
 
-    async def __call__(
-        self, endpoint: str, id: str, parameters: bytes, body: bytes, may_name_users: bool
-    ) -> tuple[bytes, Tier]:
+    async def __call__(self, scope: Scope, body: bytes, may_name_users: bool) -> tuple[bytes, Tier]:
         snapshot = self._live.require()
         # The same bytes from a caller with the same rights would pass the same checks, so they skip them.
-        verbatim = (endpoint, id, parameters, body, may_name_users)
+        verbatim = b"%d %b?%b %b" % (may_name_users, scope["raw_path"], scope["query_string"], body)
         if answer := snapshot.answers.get(verbatim):
             return answer, "memory"
 
         loop = asyncio.get_running_loop()
-        if len(parameters) + len(body) <= _SMALL_REQUEST_BYTES:
-            query = parse(endpoint, id, parameters, body)
+        if len(verbatim) <= _SMALL_REQUEST_BYTES:
+            query = parse(scope, body)
         else:
-            query = await loop.run_in_executor(self._query_threads, parse, endpoint, id, parameters, body)
+            query = await loop.run_in_executor(self._query_threads, parse, scope, body)
         if not may_name_users:
             _refuse_users(query.queries if isinstance(query, Batch) else [query])
         if isinstance(query, Batch):
@@ -49,7 +48,7 @@ class Answerer:
 
         answer, tier = await self._answer(snapshot, query)
         if tier == "memory":  # only now, or a flood of distinct requests would be kept twice
-            snapshot.answers.put(verbatim, answer, len(id) + len(parameters) + len(body))
+            snapshot.answers.put(verbatim, answer)
         return answer, tier
 
     def close(self) -> None:
@@ -68,7 +67,7 @@ class Answerer:
             answer = await self._compute(snapshot.recommender, query)
             if shared:
                 shared.put(key, answer)
-        snapshot.answers.put(key, answer, len(key))
+        snapshot.answers.put(key, answer)
         return answer, tier
 
     async def _compute(self, recommender: Recommender, query: Query) -> bytes:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 from urllib.parse import parse_qsl
 
 from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
+from starlette.types import Scope
 
 from sagerec_index.requests import ContextQuery, Options, Query, RecommendQuery, SimilarQuery
 from sagerec_index.schema import Strict
@@ -31,7 +32,7 @@ _AnyQuery = Annotated[
 
 
 class Batch(Strict):
-    queries: list[_AnyQuery] = Field(max_length=MAX_BATCH_QUERIES)
+    queries: list[_AnyQuery] = Field(max_length=MAX_BATCH_QUERIES, fail_fast=True)
     """Each is a body of /context-query or /recommend, or the options of /similar with a `movie_id`."""
 
     @model_validator(mode="after")
@@ -41,21 +42,22 @@ class Batch(Strict):
         return self
 
 
-_BODIES: dict[str, type[ContextQuery | RecommendQuery | Batch]] = {
-    "context-query": ContextQuery,
-    "recommend": RecommendQuery,
-    "batch": Batch,
+POSTED: dict[str, type[ContextQuery | RecommendQuery | Batch]] = {
+    "/context-query": ContextQuery,
+    "/recommend": RecommendQuery,
+    "/batch": Batch,
 }
 _BATCH_OPTIONS = ("queries, and in each of them movie_id", *RecommendQuery.model_fields)
 
 
-def parse(endpoint: str, id: str, parameters: bytes, body: bytes) -> Query | Batch:
-    if endpoint == "similar":
-        return _similar(id, parameters)
+def parse(scope: Scope, body: bytes) -> Query | Batch:
+    path, parameters = scope["path"], scope["query_string"]
+    if path not in POSTED:
+        return _similar(path.removeprefix("/similar/"), parameters)
     if parameters:
         fault = {"loc": ["query"], "msg": "Give the options in the JSON body", "type": "value_error"}
         raise invalid([fault], ())
-    model = _BODIES[endpoint]
+    model = POSTED[path]
     try:
         return model.model_validate_json(body)
     except ValidationError as error:

@@ -1,9 +1,10 @@
-"""Serves the explorer's files."""
+"""Serves the explorer and the API's docs, neither of which needs another site."""
 
 from pathlib import Path
 
-from fastapi import FastAPI
-from starlette.responses import Response
+from fastapi import FastAPI, Request
+from fastapi.openapi.docs import get_swagger_ui_html
+from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -24,7 +25,23 @@ class _GuardedFiles(StaticFiles):
         return response
 
 
-def add_explorer(app: FastAPI) -> None:
-    files = _GuardedFiles(directory=_FOLDER, html=True)
-    app.add_route("/", files, ["GET"], include_in_schema=False)  # type: ignore[arg-type]
-    app.mount("/explorer", files)
+def add_pages(app: FastAPI) -> None:
+    app.add_route("/", _explorer, include_in_schema=False)
+    app.mount("/explorer", _GuardedFiles(directory=_FOLDER))
+    app.add_route("/docs", _docs, include_in_schema=False)
+    app.mount("/docs", StaticFiles(packages=[("fastapi_offline", "static")]))
+
+
+async def _explorer(_: Request) -> Response:
+    return FileResponse(_FOLDER / "index.html", headers=_HEADERS)
+
+
+async def _docs(_: Request) -> Response:
+    return get_swagger_ui_html(
+        title="sagerec API",
+        openapi_url="openapi.json",
+        swagger_js_url="docs/swagger-ui-bundle.js",
+        swagger_css_url="docs/swagger-ui.css",
+        swagger_favicon_url="explorer/logo.svg",
+        swagger_ui_parameters={"validatorUrl": None},  # or the page could send its address to swagger.io
+    )
