@@ -153,16 +153,17 @@ class S3(Server):
         ports = dict(zip(parts, free_ports(len(parts)), strict=True))
         command = [program("weed", "seaweedfs (conda-forge has it)"), "server", "-s3", f"-dir={folder}"]
         command += [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3.port.iceberg=0"]
-        command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0"]
+        command += ["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0"]
         command += ["-master.raftHashicorp", "-master.electionTimeout=1s", "-master.heartbeatInterval=100ms"]
         command += [f"-{part}={port}" for part, port in ports.items()]
         keys = {"AWS_ACCESS_KEY_ID": self.KEY, "AWS_SECRET_ACCESS_KEY": self.SECRET}
-        super().__init__(command, ports["s3.port"], folder, env=keys)
+        # It makes one volume at once, and writes time out while it waits 15 s to make more.
+        one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        super().__init__(command, ports["s3.port"], folder, env=keys | one_volume)
         self.environment = keys | {
             "AWS_ENDPOINT_URL": f"http://{HOST}:{self.port}",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_MAX_ATTEMPTS": "1",
             "NO_PROXY": HOST,
         }
 

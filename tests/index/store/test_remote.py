@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import fsspec
 import pytest
 
 from sagerec_index.edit import ItemFields
@@ -61,8 +62,11 @@ def test_a_run_that_lost_its_lock_does_not_publish(remote, postgres_server):
     assert remote.open().manifest == first
 
 
-def test_answers_and_edits_go_on_while_the_bucket_is_unreachable(remote, s3_server):
-    manifest, follower = stores.publish(remote), Follower(remote)
+def test_answers_and_edits_go_on_while_the_bucket_is_unreachable(remote, s3_server, monkeypatch):
+    manifest = stores.publish(remote)
+    # A client of its own, which gives up in seconds and not in a minute.
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"config_kwargs": {"retries": {"max_attempts": 0}}})
+    follower = Follower(stores.reopened(*stores.arguments(remote)))
     follower.refresh()
     s3_server.kill()
     try:
