@@ -53,7 +53,7 @@ def run(arguments: list[str]) -> None:
     except (SagerecError, OSError) as error:
         _fail(str(error), _STATUSES.get(type(error), 1))
     except ModuleNotFoundError as error:
-        _fail(f"this needs the package {error.name}, which is not installed. docs/usage.md lists the extras.")
+        _fail(f"this needs the package {error.name}, which is not installed. See docs/usage.md#installation.")
 
 
 def _print_version(wanted: bool) -> None:

@@ -33,7 +33,7 @@ def similar(
     snapshot = sagerec.open_store(settings=settings)
     found = snapshot.find(item)
     query = validated(SimilarQuery, movie_id=found.id, **options)
-    heading = f"Like {found.title or 'the item'}, id {found.id}"
+    heading = f"Like {found.title}, id {found.id}" if found.title else f"Like id {found.id}"
     if as_json and found.id != item:
         say(heading, aside=True)
     _ask(snapshot, query, as_json, heading)
