@@ -1,5 +1,7 @@
 """The base of every settings and request model."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,3 +11,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+    def unless_set(self, **values: object) -> Self:
+        """A copy with these values for whatever was not set by hand."""
+        return self.model_copy(update={k: v for k, v in values.items() if k not in self.model_fields_set})

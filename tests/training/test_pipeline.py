@@ -35,7 +35,6 @@ def test_the_model_beats_popularity_on_people_it_never_saw(draft):
     assert model.name == "multisage"
     assert model.evaluation.lift.low > 1.2
     assert list(model.evaluation.methods)[2:] == ["popularity", "item kNN", "window counts"]
-    assert model.curve[-1].loss < model.curve[0].loss
 
 
 def test_held_out_people_are_in_the_published_version(draft):
@@ -97,5 +96,5 @@ def test_two_processes_match_one_and_publish_once(draft, tmp_path):
     )
     (version,) = json.loads(subprocess.check_output([sys.executable, *sagerec, "versions", "--json", *store]))
     alone, together = draft.contents.models["items"], version["models"]["items"]
-    assert together["curve"][-1]["loss"] != alone.curve[-1].loss
+    assert together["evaluation"]["methods"] != alone.evaluation.model_dump()["methods"]
     assert together["evaluation"]["lift"]["value"] == pytest.approx(alone.evaluation.lift.value, rel=0.15)

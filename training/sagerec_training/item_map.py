@@ -53,14 +53,14 @@ def _spread(points: Array) -> Array:
     blur = np.exp(-(((line[:, None] - line) / _BLUR) ** 2) / 2)
     blur /= blur[_CELLS // 2].sum()
     jitter = np.random.default_rng(0).normal(0, 0.1, points.shape)  # or equal points would never part
-    points = _MARGIN + points * (_CELLS - 2 * _MARGIN) + jitter
+    places: Array = _MARGIN + points * (_CELLS - 2 * _MARGIN) + jitter
     for _ in range(_SPREADING_ROUNDS):
-        cells, shares = _corners(points)
+        cells, shares = _corners(places)
         crowd = np.bincount(cells.ravel(), shares.ravel(), _CELLS**2).reshape(_CELLS, _CELLS)
         pressure = np.log1p(blur @ crowd @ blur * _ROOMY_CELLS / len(points))
         slopes = [(slope.ravel()[cells] * shares).sum(0) for slope in np.gradient(pressure)]
-        points = points - _SPREADING_RATE * np.stack(slopes, axis=1)
-    return points
+        places -= _SPREADING_RATE * np.stack(slopes, axis=1)
+    return places
 
 
 def _corners(points: Array) -> tuple[Array, Array]:

@@ -35,6 +35,9 @@ class TrainSettings(Strict):
         """What a manifest keeps. Reading's settings show in the data's fingerprint instead."""
         recorded = self.model_dump(mode="json", include=set(TrainSettings.model_fields) - {"data", "device"})
         recorded["items"] = self.item_recipe.model_dump(exclude={"ray_address"})
+        if self.recipe == "paper":
+            recorded["users"] = self.users.as_published(self.user_model or "ngcf").model_dump()
+            recorded["histories"] = self.histories.as_published().model_dump()
         if self.items.text_model:
             recorded["items"]["text_model"] = self.items.text_model.rstrip("/").rpartition("/")[2]
         return recorded

@@ -26,8 +26,8 @@ def draw_negatives(odds: Tensor, count: int, generator: torch.Generator) -> Nega
     return Negatives(items, (threshold / odds[items]).clamp(min=1).log())
 
 
-def log_normaliser(queries: Tensor, keys: Tensor, bias: Tensor, skipped: tuple[Tensor, Tensor]) -> Tensor:
-    """out[i] = log sum over j of exp(queries[i] . keys[j] + bias[j]), without the pairs (i, j) in `skipped`.
+def log_normaliser(queries: Tensor, keys: Tensor, bias: Tensor, skipped: tuple[Tensor, ...]) -> Tensor:
+    """out[i] = log sum over j of exp(queries[i] . keys[j] + bias[j]), without what `skipped` indexes.
 
     It keeps one [queries, keys] matrix, in the precision of `keys`.
     """
@@ -37,9 +37,7 @@ def log_normaliser(queries: Tensor, keys: Tensor, bias: Tensor, skipped: tuple[T
 
 class _LogNormaliser(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, queries: Tensor, keys: Tensor, bias: Tensor, skipped: tuple[Tensor, Tensor]
-    ) -> Tensor:
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, bias: Tensor, skipped: tuple[Tensor, ...]) -> Tensor:
         centre = bias.mean()  # small numbers lose less to rounding
         logits = torch.addmm((bias - centre).to(keys.dtype), queries, keys.T)
         logits[skipped] = -1e4  # finite, because a query may skip every key

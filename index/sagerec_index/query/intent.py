@@ -8,14 +8,14 @@ import numpy as np
 
 from sagerec_index.arrays import Array, Ragged
 from sagerec_index.manifest import Task
-from sagerec_index.query.embeddings import Embeddings
+from sagerec_index.query.embeddings import Embeddings, Patched
 from sagerec_index.query.filters import Mask
 from sagerec_index.query.kin import Kin
 from sagerec_index.query.taste import Taste
 from sagerec_index.version import Version
 
 # Scores are logits, and so are these. The first two are reached at likeness 1.
-CONTENT_WEIGHT = 6.0
+CONTENT_WEIGHT = 7.0
 SERIES_BONUS = 10.0
 _STEERING_WEIGHT = 8.0
 _EXTRA_SEED_WEIGHT = 6.0
@@ -42,46 +42,35 @@ class IntentBuilder:
         self._link_bonuses = Ragged(tables["link_offsets"], tables["link_bonuses"])
 
     def __call__(self, taste: Taste, mask: Mask, likeness: float, strict: bool = True) -> Intent:
-        mask = {
-            genre: weight for genre, weight in mask.items() if genre < len(self._version.genre_content.basis)
-        }
-        width = self._version.spaces[taste.task].model_width
-        rows = np.fromiter(taste.seeds, np.int64, len(taste.seeds))
-        weights = np.fromiter(taste.seeds.values(), np.float32, len(taste.seeds))
-        vectors = self._embeddings.vectors[taste.task]
-        vector = weights @ vectors[rows]
-        if taste.unliked:
-            vector -= _UNLIKE_SHARE * vectors[np.array(taste.unliked)].mean(0)
-        vector *= likeness * CONTENT_WEIGHT
-
-        # What the crowd takes next counts in full up to likeness 0.5, and not at all at 1.
-        crowd = min(1.0, 2 * (1 - likeness))
-        has_learned_masks = taste.task == "items" and bool(taste.seeds) and "mask_scales" in self._items
+        basis, width = self._version.genre_content.basis, self._version.spaces[taste.task].model_width
+        mask = {genre: weight for genre, weight in mask.items() if genre < len(basis)}
+        vector = _leaning(self._embeddings.vectors[taste.task], taste) * (likeness * CONTENT_WEIGHT)
+        crowd = 0.0
         if taste.task == "items":
-            vector[: width - 1] = self._item_query(taste, rows, weights, mask if has_learned_masks else {})
+            # What the crowd takes next counts in full up to likeness 0.5, and not at all at 1.
+            crowd = min(1.0, 2 * (1 - likeness))
+            vector[: width - 1] = self._item_query(taste, mask)
             vector[width - 1] = crowd * self._popularity_weight if taste.seeds else self._sharpness
         else:
             vector[:width] = self._person_query(taste)
-        if mask and not (strict and len(mask) == 1):
-            # Where a filter already holds the list to the mask's genres, only their differences steer.
-            basis, even = self._version.genre_content.basis, min(mask.values()) if strict else 0
-            steering = _STEERING_WEIGHT / 2 if has_learned_masks else _STEERING_WEIGHT
-            mask = {genre: weight - even for genre, weight in mask.items()}
-            vector[width : width + basis.shape[1]] += steering * _blend(basis, mask)
-        bonuses = self._bonuses(taste, crowd if taste.task == "items" else 0, likeness * SERIES_BONUS)
+        # Where a filter already holds the list to the mask's genres, only their differences steer.
+        even = min(mask.values(), default=0) if strict else 0
+        if steering := {
+            genre: _STEERING_WEIGHT * (weight - even) for genre, weight in mask.items() if weight > even
+        }:
+            vector[width : width + basis.shape[1]] += _blend(basis, steering)
+        bonuses = self._bonuses(taste, crowd, likeness * SERIES_BONUS)
         return Intent(taste.task, vector, bonuses, by_popularity=not taste.seeds)
 
-    def _item_query(self, taste: Taste, rows: Array, weights: Array, mask: Mask) -> Array:
-        queries = self._embeddings.queries
-        query = _unit(weights @ queries[rows])
-        if mask:
-            query = _unit(
-                query * _blend(self._items["mask_scales"], mask) + _blend(self._items["mask_shifts"], mask)
+    def _item_query(self, taste: Taste, mask: Mask) -> Array:
+        query, tables = _leaning(self._embeddings.queries, taste), self._items
+        if not taste.seeds:
+            return query * self._sharpness
+        if mask and "mask_scales" in tables:
+            query = _scaled(query, 1) * _blend(tables["mask_scales"], mask) + _blend(
+                tables["mask_shifts"], mask
             )
-        if taste.unliked:
-            query -= _UNLIKE_SHARE * queries[np.array(taste.unliked)].mean(0)
-        query *= self._sharpness
-        return query
+        return _scaled(query, self._sharpness)
 
     def _person_query(self, taste: Taste) -> Array:
         space = self._version.spaces[taste.task]
@@ -111,6 +100,15 @@ class IntentBuilder:
         return bonuses
 
 
+def _leaning(table: Patched, taste: Taste) -> Array:
+    """The seeds' weighted mean, less a share of the mean of what is unliked."""
+    weights = np.fromiter(taste.seeds.values(), np.float32)
+    mean: Array = weights @ table[np.fromiter(taste.seeds, np.int64)]
+    if taste.unliked:
+        mean -= _UNLIKE_SHARE * table[np.array(taste.unliked)].mean(0)
+    return mean
+
+
 def _add(totals: dict[int, float], more: dict[int, float]) -> None:
     for row in totals.keys() & more.keys():
         more[row] += totals[row]
@@ -122,5 +120,5 @@ def _blend(table: Array, mask: Mask) -> Array:
     return blended
 
 
-def _unit(vector: Array) -> Array:
-    return vector / (sqrt(vector @ vector) or 1)
+def _scaled(vector: Array, length: float) -> Array:
+    return vector * (length / (sqrt(vector.dot(vector)) or 1))

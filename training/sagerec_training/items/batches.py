@@ -17,6 +17,7 @@ from sagerec_training.softmax import Negatives, draw_negatives
 
 _POSITIVES = 8
 _NEGATIVE_POWER = 0.75
+_STRAYS = 1 / 16
 _EPOCHS_OF_HARD_NEGATIVES = 7
 
 
@@ -34,6 +35,8 @@ class Batch(NamedTuple):
     contexts: Tensor
     """For each query, a context of its first positive."""
     negatives: Negatives
+    out_of_context: Tensor
+    """[queries, negatives]: marks those that a filter would remove, but for a few that teach the mask to steer."""
     hard_negatives: Tensor
     """[queries, n]"""
 
@@ -48,13 +51,7 @@ class BatchSampler:
         hard: Tensor | None,
     ) -> None:
         """`hard` lists, for each item, others that are related but not closely."""
-        self._walk, self._graph, self._features, self._settings, self._hard = (
-            walk,
-            graph,
-            features,
-            settings,
-            hard,
-        )
+        self._graph, self._features, self._settings, self._hard = graph, features, settings, hard
         # Pairs to learn from are nearer than an item's neighbours, and more often point forward.
         self._walk = replace(walk, window=(walk.window + 1) // 2, backward_weight=walk.backward_weight**3)
         lengths = walk.graph.user_offsets.diff()
@@ -79,6 +76,7 @@ class BatchSampler:
             users[_stratified(totals, settings.batch_size, generator)], generator
         )
         negatives = draw_negatives(self._negative_odds, settings.negatives, generator)
+        contexts = self._any_context(positives[:, 0], generator)
         hard = self._hard_negatives(queries, progress, generator)
 
         named = [queries, positives, negatives.items, hard]
@@ -93,8 +91,9 @@ class BatchSampler:
             graph.popularity(items, hidden_fold),
             parts[0],
             parts[1],
-            self._any_context(positives[:, 0], generator),
+            contexts,
             negatives._replace(items=parts[2]),
+            self._out_of_context(contexts, negatives.items, generator),
             parts[3],
         )
 
@@ -114,6 +113,12 @@ class BatchSampler:
         contexts = self._graph.contexts.of_item[items]
         draws = 1 + torch.rand(contexts.shape, generator=generator, device=items.device)
         return contexts.gather(1, (draws * (contexts > 0)).argmax(1, keepdim=True))[:, 0]
+
+    def _out_of_context(self, contexts: Tensor, negatives: Tensor, generator: torch.Generator) -> Tensor:
+        asked, places = contexts.unique(return_inverse=True)
+        outside = (self._graph.contexts.of_item[negatives] != asked[:, None, None]).all(2)
+        outside &= torch.rand(len(negatives), generator=generator, device=negatives.device) > _STRAYS
+        return outside.index_select(0, places)
 
     def _hard_negatives(self, queries: Tensor, progress: float, generator: torch.Generator) -> Tensor:
         """The paper's curriculum: n - 1 for each query in epoch n."""

@@ -42,42 +42,53 @@ class Objective(nn.Module):
         return _POPULARITY_SCALE * self.popularity
 
     def forward(self, batch: Batch) -> Tensor:
-        encoder, settings = self.encoder, self.settings
-        with torch.autocast(batch.queries.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            described = encoder.describe(batch.inputs)
-            states = encoder.convolve(
-                encoder.identify(described, batch.inputs.ids).to(self.dtype), batch.hops
-            )
-            results = encoder.as_result(states)
-            queries = encoder.as_query(states.index_select(0, batch.queries))
-            cold = batch.own[batch.queries[: 1 + len(queries) // _COLD_SHARE]]
-            cold_queries = encoder.as_query(encoder.without_neighbours(described.index_select(0, cold)))
-        loss = self._loss(queries, results, batch, batch.positives)
-        # The side losses fit their own queries, and leave the result vectors alone.
+        queries, cold_queries, results = self._encode(batch)
+        settings, positives = self.settings, batch.positives
+        is_itself = batch.queries[:, None] == batch.negatives.items
+        loss = self._loss(queries, results, batch, positives, is_itself)
+        # The side losses fit their own queries. Letting them move the results too costs the tail 6%.
+        results = results.detach()
         if settings.cold_weight:
-            loss = loss + settings.cold_weight * self._loss(
-                cold_queries, results.detach(), batch, batch.positives
-            )
+            some = slice(len(cold_queries))
+            cold = self._loss(cold_queries, results, batch, positives[some], is_itself[some])
+            loss = loss + settings.cold_weight * cold
         if self.mask_scales.num_embeddings:
-            scales, shifts = self.mask_scales(batch.contexts), self.mask_shifts(batch.contexts)
-            masked = normalize(queries * scales.relu() + shifts)
-            loss = loss + settings.context_weight * self._loss(
-                masked, results.detach(), batch, batch.positives[:, :1]
+            masked = normalize(
+                queries * self.mask_scales(batch.contexts).relu() + self.mask_shifts(batch.contexts)
             )
+            in_context = self._loss(
+                masked, results, batch, positives[:, :1], is_itself | batch.out_of_context
+            )
+            loss = loss + settings.context_weight * in_context
         return loss
 
-    def _loss(self, queries: Tensor, results: Tensor, batch: Batch, positives: Tensor) -> Tensor:
-        """`queries` stand for the batch's first queries."""
-        positives, negatives = positives[: len(queries)], batch.negatives
+    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries, the first of them again from their features alone, and all results."""
+        encoder = self.encoder
+        with torch.autocast(batch.queries.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            described = encoder.describe(batch.inputs)
+            identified = encoder.identify(described, batch.inputs.ids)
+            states = encoder.convolve(identified.to(self.dtype), batch.hops)
+            cold = batch.own[batch.queries[: 1 + len(batch.queries) // _COLD_SHARE]]
+            return (
+                encoder.as_query(states.index_select(0, batch.queries)),
+                encoder.as_query(encoder.without_neighbours(described.index_select(0, cold))),
+                encoder.as_result(states),
+            )
+
+    def _loss(
+        self, queries: Tensor, results: Tensor, batch: Batch, positives: Tensor, skipped: Tensor
+    ) -> Tensor:
+        """`skipped` marks the negatives that don't count against each query."""
+        negatives = batch.negatives
         near, shared = products(queries, results, positives), results.index_select(0, negatives.items)
         if self.settings.loss == "margin":
             hard = (queries[:, None] * results[batch.hard_negatives[: len(queries)]]).sum(2)
-            violations = (queries @ shared.T - near + _MARGIN).relu().mean(1, keepdim=True)
-            return torch.cat([violations, _HARD_WEIGHT * (hard - near + _MARGIN).relu()], dim=1).sum(1).mean()
-        bias = self.popularity_weight * batch.popularity
-        is_drawn, places = negatives.among(batch.queries[: len(queries)])
-        itself = is_drawn.nonzero()[:, 0], places[is_drawn]
-        weighted_bias = bias.index_select(0, negatives.items) + negatives.log_weights
-        normaliser = log_normaliser(SHARPNESS * queries, shared.to(self.dtype), weighted_bias, itself)
+            easy = ((queries @ shared.T - near + _MARGIN).relu() * ~skipped).mean(1)
+            return (easy + _HARD_WEIGHT * (hard - near + _MARGIN).relu().sum(1)).mean()
+        bias = (
+            self.popularity_weight * batch.popularity.index_select(0, negatives.items) + negatives.log_weights
+        )
+        normaliser = log_normaliser(SHARPNESS * queries, shared.to(self.dtype), bias, (skipped,))
         logits = SHARPNESS * near + self.popularity_weight * batch.popularity[positives]
         return softplus(normaliser[:, None] - logits).mean()

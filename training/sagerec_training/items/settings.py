@@ -49,16 +49,15 @@ class ItemSettings(Strict):
 
     def as_published(self) -> Self:
         """The PinSage paper's values, for whatever was not set by hand."""
-        paper = {
-            "layers": 2,
-            "negatives": 500,
-            "learning_rate": 0.02,
-            "walk": "uniform",
-            "backward_weight": 1,
-            "folds": 1,
-            "id_dropout": 0,
-            "cold_weight": 0,
-            "loss": "margin",
-            "count_evidence": False,
-        }
-        return self.model_copy(update={k: v for k, v in paper.items() if k not in self.model_fields_set})
+        return self.unless_set(
+            layers=2,
+            negatives=500,
+            learning_rate=0.02,
+            walk="uniform",
+            backward_weight=1,
+            folds=1,
+            id_dropout=0,
+            cold_weight=0,
+            loss="margin",
+            count_evidence=False,
+        )
