@@ -81,6 +81,8 @@ def test_it_works_under_a_path_prefix(explorer):
     explorer.tab("Model").click()
     expect(explorer.heading).to_have_text("Live model")
     assert explorer.page.url.startswith(explorer.url)
+    explorer.tab("API").click()
+    expect(explorer.page.get_by_text("/context-query", exact=True)).to_be_visible()
 
 
 def test_the_policy_stops_inline_scripts(explorer):

@@ -60,3 +60,11 @@ def test_a_first_tap_names_a_point_and_a_second_opens_it(visit, service):
     assert explorer.state == {}
     pin.tap(force=True)
     expect(explorer.heading).to_contain_text(f"Film {id} ")
+
+
+def test_a_sampled_map_says_how_many_results_it_lacks(explorer):
+    whole, left_out = explorer.api.get("/map").json(), [item["id"] for item in explorer.ask("/similar/0?k=3")]
+    points = [point for point in whole["points"] if point["id"] not in left_out]
+    explorer.page.route("**/map", lambda route: route.fulfill(json=whole | {"points": points}))
+    explorer.open(item="0")
+    expect(explorer.panel("Map")).to_contain_text(f"{len(points)} items, without 3 of the results")

@@ -52,8 +52,8 @@ export class MapPanel {
     const groups = colourGroups(points);
     this.#points = new Map(points.map((point) => [point.id, point]));
     this.#plot = new Plot(groups);
-    const stage = html("div", { class: "stage" }, this.#plot.element, zoomButtons(this.#plot));
-    return [stage, groups[0].genre !== null && legend(groups, points, this.#plot)];
+    const stage = html("div", { class: "stage" }, this.#plot.element);
+    return [zoomButtons(this.#plot), stage, groups[0].genre !== null && legend(groups, points, this.#plot)];
   }
 
   #pin() {
@@ -64,7 +64,7 @@ export class MapPanel {
     const results = [...new Set([...plain, ...masked])];
     const absent = results.length - placed(results).length;
     const size = `${count(this.#points.size)} items`;
-    this.#panel.note.textContent = absent ? `Sample of ${size}, without ${absent} of the results` : size;
+    this.#panel.note.textContent = absent ? `${size}, without ${absent} of the results` : size;
     this.#plot.element.ariaLabel = `A map of ${size}, with pins on the listed ones. Similar items lie together.`;
   }
 }
