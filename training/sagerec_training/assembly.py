@@ -63,7 +63,8 @@ def assemble(
     liked = histories.weights > 0
     Audience.write(folder, dataset.user_ids, histories.items, liked, histories.timed, histories.item_count)
     tables = models["items"].tables
-    Series.write(folder, dataset.items.titles, Ragged(tables["link_offsets"], tables["link_rows"]))
+    audience, links = Audience(folder), Ragged(tables["link_offsets"], tables["link_rows"])
+    Series.write(folder, dataset.items.titles, links, audience)
     arrays.save(folder, "genre_basis", content.genre_basis)
     arrays.save(folder, "content_width", np.array(content.vectors.shape[1:]))
     for task, learned in models.items():

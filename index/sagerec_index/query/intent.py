@@ -16,7 +16,7 @@ from sagerec_index.version import Version
 
 # Scores are logits, and so are these. The first two are reached at likeness 1.
 CONTENT_WEIGHT = 7.0
-SERIES_BONUS = 10.0
+SERIES_BONUS = 15.0
 _STEERING_WEIGHT = 8.0
 _EXTRA_SEED_WEIGHT = 6.0
 _UNLIKE_SHARE = 0.5

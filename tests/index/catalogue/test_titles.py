@@ -34,7 +34,10 @@ FILMS = {
 def version(tmp_path_factory):
     items = [(title, title, [genre]) for title, genre in FILMS.items()]
     events = [(f"u{n}", "Toy Story 2 (1999)", 1) for n in range(3)] + [("u0", "Toy Soldiers (1991)", 2)]
-    links = {"Matrix, The (1999)": {"Matrix Reloaded, The (2003)": 0.1}}
+    pairs = {"Matrix, The (1999)": "Matrix Reloaded, The (2003)", "Alien (1979)": "Alien Nation (1988)"}
+    links = {one: {other: 0.1} for one, other in pairs.items()}
+    events += [(f"u{n}", title, 3) for pair in pairs.items() for title in pair for n in range(3)]
+    events += [(f"fan{n}", "Alien (1979)", 1) for n in range(20)]
     return (
         planted.draft(tmp_path_factory.mktemp("films"), planted.dataset(items, events), links=links)
         .open()

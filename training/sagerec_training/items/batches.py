@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     """For each query, a context of its first positive."""
     negatives: Negatives
     out_of_context: Tensor
-    """[queries, negatives]: marks those that a filter would remove, but for a few that teach the mask to steer."""
+    """[queries, negatives]: what a filter would remove, but for a few that teach the mask to steer."""
     hard_negatives: Tensor
     """[queries, n]"""
 

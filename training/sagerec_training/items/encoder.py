@@ -18,9 +18,11 @@ class Encoder(nn.Module):
         super().__init__()
         size, as_published = settings.dimensions, settings.loss == "margin"
         self.id_dropout = settings.id_dropout
-        self.features = _table(features.bags.width, size, 0.05)
-        self.dense = nn.Parameter(0.05 * torch.randn(features.dense.shape[1], size))
-        self.ids = _table(id_count, size, 0.03)
+        # The paper's layers pass nothing through unchanged, so small inputs would drown in their biases.
+        spread = 0.3 if as_published else 0.05
+        self.features = _table(features.bags.width, size, spread)
+        self.dense = nn.Parameter(spread * torch.randn(features.dense.shape[1], size))
+        self.ids = _table(id_count, size, 0.6 * spread)
         self.convolutions = nn.ModuleList(
             MultiSageConv(size, as_published, contexts, settings.heads)
             if contexts

@@ -11,8 +11,8 @@ from sagerec_training.items.settings import ItemSettings
 from sagerec_training.softmax import log_normaliser
 
 SHARPNESS = 1 / 0.15
-_MARGIN = 0.3
-_HARD_WEIGHT = 0.02  # of one hard negative, against all the shared ones
+_MARGIN = 0.2
+_HARD_WEIGHT = 0.005  # of one hard negative, against all the shared ones
 _POPULARITY_SCALE = 10
 _COLD_SHARE = 4  # one query in this many is also asked cold
 

@@ -71,7 +71,7 @@ class ItemTrainer:
         self._objective = Objective(encoder, settings, contexts, runtime.matmul_dtype).to(runtime.device)
         self._generator = runtime.generator(self._home)
         self._schedule = Schedule(
-            settings.steps or _steps_for(histories), settings.learning_rate, network_share=0.5, checks=6
+            _steps_for(histories, settings), settings.learning_rate, network_share=0.5, checks=6
         )
         self._curve: list[CurvePoint] = []
 
@@ -164,8 +164,10 @@ class ItemTrainer:
         return Learned(self._name, vectors.cpu().numpy(), self._curve, tables)
 
 
-def _steps_for(histories: Histories) -> int:
-    return max(40, round(3.5 * len(histories.weights) ** (1 / 3)))
+def _steps_for(histories: Histories, settings: ItemSettings) -> int:
+    steps = max(40, round(3.5 * len(histories.weights) ** (1 / 3)))
+    # The margin loss learns from one positive for each query, and so needs longer.
+    return settings.steps or (2 * steps if settings.loss == "margin" else steps)
 
 
 def _graph_device(histories: Histories, settings: ItemSettings, runtime: Runtime) -> torch.device:
