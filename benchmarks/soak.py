@@ -84,19 +84,23 @@ class Load:
     def _ask(self, client: httpx.Client, random: Random) -> None:
         phase, asked = self.phase, time.monotonic()
         try:
-            found = [item["id"] for item in _query(client, random).raise_for_status().json()["items"]]
+            answer = _query(client, random, list(self.hidden_since)[-1:]).raise_for_status().json()
         except httpx.HTTPError as error:
             return self.faults.append(f"{phase}: {error!r}")
         self.seconds[phase].append(time.monotonic() - asked)
-        if len(set(found)) != 10:
+        found = [item["id"] for item in answer["items"]]
+        if len(set(found)) < 10:
             self.faults.append(f"{phase}: a list of {len(set(found))} items")
         self.lags += [asked - self.hidden_since[id] for id in found if id in self.hidden_since]
 
 
-def _query(client: httpx.Client, random: Random) -> httpx.Response:
+def _query(client: httpx.Client, random: Random, last_hidden: list[str]) -> httpx.Response:
     id, other = random.randrange(_QUERIED), random.randrange(_QUERIED)
     match random.randrange(5):
-        case 0 | 1:
+        case 0:  # ten items and the hidden one, with room for all
+            among = [*last_hidden, *map(str, range(1, 11))]
+            return client.get("/similar/0", params={"among": among, "k": 11})
+        case 1:
             return client.get(f"/similar/{id % 20}")
         case 2:
             return client.get(f"/similar/{id}?exclude={other}")

@@ -56,7 +56,6 @@ def _api(lifespan: Lifespan[FastAPI]) -> FastAPI:
         title="sagerec",
         summary="Similar items, context queries and recommendations for a person.",
         version=version("sagerec"),
-        servers=[{"url": "."}],  # relative, like every address in the pages, for proxies that add a prefix
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
