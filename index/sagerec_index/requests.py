@@ -22,14 +22,14 @@ Id = Annotated[
     StringConstraints(min_length=1, max_length=MAX_ID_LENGTH),
     BeforeValidator(_spell_integer, json_schema_input_type=str | int),
 ]
-IdList = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS)]
+IdList = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS, fail_fast=True)]
 Genre = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)]
-GenreList = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES)]
+GenreList = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES, fail_fast=True)]
 Weight = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 GenreMask = Annotated[
     GenreList
     | Annotated[dict[Genre, Weight], Field(max_length=MAX_GENRES)]
-    | Annotated[tuple[Literal[0, 1], ...], Field(max_length=MAX_GENRES)],
+    | Annotated[tuple[Literal[0, 1], ...], Field(max_length=MAX_GENRES, fail_fast=True)],
     Field(description="Genre names, an object of name to weight, or a 0/1 vector in the order of /genres."),
 ]
 Year = Annotated[int, Field(ge=0, le=9999)]

@@ -24,7 +24,9 @@ def learn(job: Job) -> Iterator[Result]:
         if name == "multisage" and not features.genre_count:
             raise DataError("MultiSAGE needs genres, and no item has one. Pass --items, or --model pinsage.")
         trainer = ItemTrainer(name, features, job.histories, settings.item_recipe, settings.sampler, runtime)
-        trials: dict[Task, Learned | None] = {"items": job.item_split and trainer.trial(job.item_split)}
+        trials: dict[Task, Learned | None] = {
+            "items": trainer.trial(job.item_split) if job.item_split else None
+        }
         finals: dict[Task, Learned] = {}
         for task, (trial, final) in _people_models(job, runtime):
             trials[task], finals[task] = trial, final

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import orjson
@@ -102,7 +103,7 @@ class LiveCatalogue:
         if edit.hidden:
             self.hidden.update(() if row is None else (row,))
             return
-        before = {"title": "", "genres": []} if row is None else orjson.loads(self.trained.cards[row])
+        before: Any = {"title": "", "genres": []} if row is None else orjson.loads(self.trained.cards[row])
         title = before["title"] if edit.title is None else edit.title
         names = before["genres"] if edit.genres is None else edit.genres
         genres = tuple(dict.fromkeys(map(self._add_genre, names)))

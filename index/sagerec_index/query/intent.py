@@ -65,7 +65,7 @@ class IntentBuilder:
     def _item_query(self, taste: Taste, mask: Mask) -> Array:
         query, tables = _leaning(self._embeddings.queries, taste), self._items
         if not taste.seeds:
-            return query * self._sharpness
+            return _scaled(query, _UNLIKE_SHARE * self._sharpness)
         if mask and "mask_scales" in tables:
             query = _scaled(query, 1) * _blend(tables["mask_scales"], mask) + _blend(
                 tables["mask_shifts"], mask

@@ -24,7 +24,7 @@ class Baselines:
         self._size = histories.item_count
         self._places = Ragged.grouped(items.values, np.arange(len(items.values), dtype=np.int32), self._size)
         self._degrees = self._places.lengths
-        self._tie_break = 1e-9 * self._degrees / self._degrees.max()
+        self._tie_break: Array = 1e-9 * self._degrees / self._degrees.max()
         weights = (self._degrees.clip(1) ** -0.5).astype(np.float32)[items.values]
         self._by_user = sparse.csr_array((weights, items.values, items.offsets), (len(items), self._size))
 

@@ -116,7 +116,7 @@ class BatchSampler:
 
     def _out_of_context(self, contexts: Tensor, negatives: Tensor, generator: torch.Generator) -> Tensor:
         asked, places = contexts.unique(return_inverse=True)
-        outside = (self._graph.contexts.of_item[negatives] != asked[:, None, None]).all(2)
+        outside: Tensor = (self._graph.contexts.of_item[negatives] != asked[:, None, None]).all(2)
         outside &= torch.rand(len(negatives), generator=generator, device=negatives.device) > _STRAYS
         return outside.index_select(0, places)
 

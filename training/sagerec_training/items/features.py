@@ -117,7 +117,7 @@ def _term_bags(documents: Iterable[Iterable[str]]) -> Bags:
 
 def _principal(vectors: Array) -> Array:
     """Centred, reduced and of unit length. Items without a vector stay at zero."""
-    known = vectors.any(1)
+    known = np.count_nonzero(vectors, axis=1) > 0
     centred = (vectors - vectors[known].sum(0) / max(1, known.sum())) * known[:, None]
     reduced = centred @ main_axes(centred, _DENSE_COLUMNS)
     unit: Array = reduced / np.linalg.norm(reduced, axis=1, keepdims=True).clip(1e-9)
