@@ -49,7 +49,7 @@ class Ids:
         return map(self.__getitem__, range(len(self)))
 
     def row(self, id: str) -> int | None:
-        encoded, hashes = id.encode(), self.hashes.data
+        encoded, hashes = id.encode(errors="surrogatepass"), self.hashes.data
         wanted = xxh3_64_intdigest(encoded)
         row = bisect_left(hashes, wanted)
         while row < len(hashes) and hashes[row] == wanted:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import torch
+
 from sagerec_index.catalogue.features import Featuriser
 from sagerec_index.catalogue.trained import Catalogue
-from sagerec_index.errors import DataError
+from sagerec_index.errors import DataError, TrainingError
 from sagerec_index.manifest import Task
 from sagerec_training import runtime as runtimes
 from sagerec_training.items.features import ItemFeatures, embed_texts
@@ -17,6 +19,15 @@ from sagerec_training.runtime import Runtime
 
 
 def learn(job: Job) -> Iterator[Result]:
+    try:
+        yield from _learn(job)
+    except torch.OutOfMemoryError as error:
+        raise TrainingError(
+            "the GPU ran out of memory. Lower the batch_size, or pass --device cpu."
+        ) from error
+
+
+def _learn(job: Job) -> Iterator[Result]:
     settings = job.settings
     with runtimes.start(settings.seed, settings.device, job.progress) as runtime:
         features = _features(job, runtime)

@@ -51,9 +51,13 @@ def evaluate(
         return run.evaluate_trial()
 
 
+def is_distributed() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
 def is_assistant() -> bool:
     """Whether this is one of `torchrun`'s further processes, which train but don't publish."""
-    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and os.environ.get("RANK", "0") != "0"
+    return is_distributed() and os.environ.get("RANK", "0") != "0"
 
 
 def assist(dataset: Dataset, settings: TrainSettings) -> None:

@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn
 
-from sagerec_index.errors import BusyError, DamagedVersionError, FormatError, RejectedError, StoreError
+from sagerec_index.errors import (
+    BusyError,
+    DamagedVersionError,
+    FormatError,
+    RejectedError,
+    StoreError,
+    TrainingError,
+)
 from sagerec_index.manifest import Contents, Manifest
 from sagerec_index.store.ledger import Outcome, Reference, Run, Verdict
 from sagerec_index.store.store import Store
@@ -37,6 +44,8 @@ def train_and_publish(
     on_read: Callable[[Report], None] | None = None,
 ) -> Manifest:
     """Leaves the outcome in the store. Only with `skip_unchanged` does it raise `UnchangedError`."""
+    if skip_unchanged and pipeline.is_distributed():
+        raise TrainingError("under torchrun no run can be skipped: the other processes would wait for it")
     with _recorded(store) as published, store.lock():
         dataset, report = read(data, items, settings.data)
         if on_read:

@@ -45,6 +45,10 @@ def start(seed: int, device_name: str, progress: bool) -> Iterator[Runtime]:
     on_gpu = device_name != "cpu" and torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if on_gpu else torch.device("cpu")
     if on_gpu:
+        if device.index >= torch.cuda.device_count():
+            raise TrainingError(
+                f"torchrun started more processes than there are GPUs ({torch.cuda.device_count()})"
+            )
         torch.cuda.set_device(device)
     torch.manual_seed(seed)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:

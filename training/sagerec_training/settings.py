@@ -12,7 +12,9 @@ from sagerec_training.tables.settings import DataSettings
 
 class TrainSettings(Strict):
     seed: int = Field(0, ge=0, lt=2**31)
+    """On the CPU, the same seed and data give the same model."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where to train. `auto` takes a GPU if there is one."""
     model: Literal["multisage", "pinsage"] | None = None
     """The item model. By default MultiSAGE where items have genres, and PinSAGE where they don't."""
     recipe: Literal["default", "paper"] = "default"
@@ -20,8 +22,11 @@ class TrainSettings(Strict):
     sampler: Literal["torch", "dgl"] = "torch"
     """What finds the items' neighbourhoods."""
     user_model: Literal["ngcf", "lightgcn"] | None = None
+    """Also trains this model, for queries by `user_id`."""
     history_model: Literal["gcl4sr"] | None = None
+    """Also trains this model, for queries with a `history`."""
     index: Literal["auto", "exact", "approximate"] = "auto"
+    """The kind of FAISS index. `auto` is exact up to 50,000 items."""
     data: DataSettings = DataSettings()
     items: ItemSettings = ItemSettings()
     users: UserSettings = UserSettings()

@@ -35,6 +35,7 @@ class LiveCatalogue:
         self.trained = trained
         self.genre_names = list(trained.genre_names)
         self._genre_numbers = {name.casefold(): n for n, name in enumerate(self.genre_names)}
+        self._genre_numbers |= {name: n for n, name in enumerate(self.genre_names)}  # two may fold alike
         order = [self._add_genre(name) for name in genre_order]
         self._added: dict[str, int] = {}
         self.hidden: set[int] = set()
@@ -71,7 +72,7 @@ class LiveCatalogue:
         return self.trained.tags[row].tolist() if row < len(self.trained) else []
 
     def genre_number(self, name: str, option: str) -> int:
-        number = self._genre_numbers.get(name.casefold())
+        number = self._find_genre(name)
         if number is None:
             raise QueryError(option, f"unknown genre {name!r}. {self._valid_genres(name)}")
         return number
@@ -112,9 +113,12 @@ class LiveCatalogue:
         spelled = [self.genre_names[number] for number in genres]
         self.edited[row] = EditedItem(title, year_of(title) or NO_YEAR, genres, card(edit.id, title, spelled))
 
+    def _find_genre(self, name: str) -> int | None:
+        return self._genre_numbers.get(name, self._genre_numbers.get(name.casefold()))
+
     def _add_genre(self, name: str) -> int:
-        number = self._genre_numbers.setdefault(name.casefold(), len(self.genre_names))
-        if number == len(self.genre_names):
+        if (number := self._find_genre(name)) is None:
+            number = self._genre_numbers[name.casefold()] = len(self.genre_names)
             self.genre_names.append(name)
         return number
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sagerec_index import arrays
-from sagerec_index.arrays import Ragged
+from sagerec_index.arrays import Array, Ragged
 from sagerec_index.catalogue.audience import Audience
 from sagerec_index.catalogue.titles import Name, name_of
 from sagerec_index.ids import Ids
@@ -18,32 +18,41 @@ _MIN_SHARED_AUDIENCE = 0.2
 
 
 class Series:
+    """Every item has a label. Labels that the audience ties together make one series."""
+
     def __init__(self, folder: Path) -> None:
         self.labels = Ids.load(folder, "series_labels")
+        self.of_label = arrays.load(folder, "series_of_label")
+        self.of_item = arrays.load(folder, "series_of_item")
         self.members = Ragged.load(folder, "series_members")
         self.confirmed = arrays.load(folder, "series_confirmed")
-        self.of_item = arrays.load(folder, "item_series")
+
+    def number(self, label: str) -> int | None:
+        row = self.labels.row(label)
+        return None if row is None else int(self.of_label[row])
 
     @staticmethod
     def write(folder: Path, titles: Sequence[str], links: Ragged, audience: Audience) -> None:
         """`links` lists, for each item, those that several people took close to it."""
         names = [name_of(title) for title in titles]
         stems = {" ".join(name.stem) for name in names}
-        labels = [label_of(name, stems.__contains__) for name in names]
-        confirmed = {label for name, label in zip(names, labels, strict=True) if confirms(name, label)}
-        for row in _backed_by_audience(names, links, audience):
-            labels[row] = names[row].words[0]
-            confirmed.add(labels[row])
+        own_labels = [label_of(name, stems.__contains__) for name in names]
+        numbered, distinct = Ragged.numbering([label] for label in own_labels)
+        labels, order = Ids.of(distinct)
+        label_of_item = np.argsort(order).astype(np.int32)[numbered.values]
 
-        position = {label: n for n, label in enumerate(dict.fromkeys(labels))}
-        ids, order = Ids.of(list(position))
-        of_item = np.argsort(order).astype(np.int32)[[position[label] for label in labels]]
-        ids.save(folder, "series_labels")
-        Ragged.grouped(of_item, np.arange(len(labels), dtype=np.int32), len(ids)).save(
+        backed = _backed_by_audience(names, links, audience)
+        of_label = _merged(len(labels), label_of_item[backed])
+        of_item = of_label[label_of_item]
+        confirmed = np.zeros(len(labels), bool)
+        confirmed[of_item[list(map(confirms, names, own_labels))]] = confirmed[of_item[backed]] = True
+
+        labels.save(folder, "series_labels")
+        Ragged.grouped(of_item, np.arange(len(names), dtype=np.int32), len(labels)).save(
             folder, "series_members"
         )
-        arrays.save(folder, "series_confirmed", np.array([label in confirmed for label in ids], bool))
-        arrays.save(folder, "item_series", of_item)
+        for name, array in (("of_label", of_label), ("of_item", of_item), ("confirmed", confirmed)):
+            arrays.save(folder, f"series_{name}", array)
 
 
 def label_of(name: Name, is_stem: Callable[[str], bool]) -> str:
@@ -56,8 +65,8 @@ def confirms(name: Name, label: str) -> bool:
     return " " in label or bool(label and name.is_instalment)
 
 
-def _backed_by_audience(names: Sequence[Name], links: Ragged, audience: Audience) -> set[int]:
-    """Rows like "Matrix Reloaded" or "Bourne Supremacy", whose first word alone ties them to a series."""
+def _backed_by_audience(names: Sequence[Name], links: Ragged, audience: Audience) -> Array:
+    """Pairs of rows like "Bourne Identity" and "Bourne Supremacy", which share only their first word."""
     by_name, _ = Ragged.numbering(name.words[:1] or [""] for name in names)
     opening, stem_lengths = by_name.values, np.array([len(name.stem) for name in names])
     opening_counts = np.bincount(opening)[opening]
@@ -67,5 +76,15 @@ def _backed_by_audience(names: Sequence[Name], links: Ragged, audience: Audience
     pairs = pairs[:, (opening_counts[pairs[0]] <= most_common) & stem_lengths[pairs].all(0)]
     # People also take titles one after another just because a page listed them so.
     needed = _MIN_SHARED_AUDIENCE * audience.popularity[pairs].max(0)
-    backed = zip(pairs.T.tolist(), needed.tolist(), strict=True)
-    return {row for pair, people in backed if audience.taken_together(*pair) >= people for row in pair}
+    together = np.array([audience.taken_together(*pair) for pair in pairs.T.tolist()])
+    backed: Array = pairs[:, together >= needed]
+    return backed
+
+
+def _merged(count: int, pairs: Array) -> Array:
+    """For each number, the lowest that a chain of `pairs` joins it to."""
+    lowest = np.arange(count, dtype=np.int32)
+    while (lowest[pairs[0]] != lowest[pairs[1]]).any():
+        for one, other in (pairs, pairs[::-1]):
+            np.minimum.at(lowest, one, lowest[other])
+    return lowest

@@ -49,4 +49,4 @@ def search_words(text: str) -> list[str]:
 
 
 def name_length(title: str) -> int:
-    return len(name_of(title).words)
+    return len(words_of(" ".join(name_of(title).words)))

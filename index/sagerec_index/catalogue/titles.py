@@ -10,8 +10,9 @@ STOP_WORDS = ARTICLES | {"and", "at", "by", "de", "for", "from", "in", "is", "of
 
 _YEAR = re.compile(r"\(([12][0-9]{3})\)\s*$")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|\d+")
+_MARKS = "\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e00-\u0eff"  # vowel signs, which \w lacks
+_WORD = re.compile(rf"(?:[^\W\d_]|[{_MARKS}])+|\d+")
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _ASIDE = re.compile(r"(?<=.)\([^()]*\)")
 _INSTALMENT = re.compile(
     r"(?<=\w)(?::|\s-\s|\sand the\s|,?\s(?:part|episode|vol|volume|chapter|season|book)\b"
@@ -35,8 +36,8 @@ def year_of(title: str) -> int | None:
 
 
 def words_of(text: str) -> list[str]:
-    """Lower case, without accents."""
-    return _WORD.findall(_fold(text))
+    """Lower case, without accents. Chinese and Japanese have no spaces, so each character is a word."""
+    return _WORD.findall(_UNSPACED.sub(r" \g<0> ", _fold(text)))
 
 
 def name_of(title: str) -> Name:
@@ -52,6 +53,6 @@ def _telling_words(folded: str) -> tuple[str, ...]:
 
 
 def _fold(text: str) -> str:
-    return (
-        text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    )
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from sagerec_index.catalogue.live import LiveCatalogue
 from sagerec_index.catalogue.series import MAX_MEMBERS, Series, confirms, label_of
 from sagerec_index.catalogue.titles import name_of
@@ -15,17 +13,19 @@ class Kin:
     def __init__(self, series: Series, catalogue: LiveCatalogue) -> None:
         self._series = series
         self._catalogue = catalogue
-        self._labels: dict[int, str] = {}
-        self._members: dict[str, list[int]] = defaultdict(list)
-        self._confirmed: set[str] = set()
+        # A series is known by its number or, where only edited items belong to it, by its label.
+        self._retitled: dict[int, int | str] = {}
+        self._joined: dict[int | str, list[int]] = defaultdict(list)
+        self._confirmed: set[int | str] = set()
         for row, item in catalogue.edited.items():
             name = name_of(item.title)
             if row < len(series.of_item) and name == name_of(catalogue.trained.title(row)):
                 continue
-            label = self._labels[row] = label_of(name, lambda stem: series.labels.row(stem) is not None)
-            self._members[label].append(row)
+            label = label_of(name, lambda stem: series.number(stem) is not None)
+            key = self._retitled[row] = label if (number := series.number(label)) is None else number
+            self._joined[key].append(row)
             if confirms(name, label):
-                self._confirmed.add(label)
+                self._confirmed.add(key)
 
     def of(self, row: int) -> dict[int, float]:
         """Each other part, with a weight up to 1. Titles that share no genre match only by chance."""
@@ -38,19 +38,14 @@ class Kin:
 
     def _series_of(self, row: int) -> list[int]:
         series = self._series
-        if row in self._labels:
-            label = self._labels[row]
-            number = series.labels.row(label)
-        else:
-            number = int(series.of_item[row])
-            label = series.labels[number]
-        if label not in self._confirmed and (number is None or not series.confirmed[number]):
+        key = self._retitled[row] if row in self._retitled else int(series.of_item[row])
+        if isinstance(key, str):
+            return self._joined[key] if key in self._confirmed else []
+        trained = series.members[key]
+        if len(trained) > MAX_MEMBERS or not (series.confirmed[key] or key in self._confirmed):
             return []
-        trained = np.empty(0, int) if number is None else series.members[number]
-        if len(trained) > MAX_MEMBERS:
-            return []
-        return [other for other in trained.tolist() if other not in self._labels] + self._members.get(
-            label, []
+        return [other for other in trained.tolist() if other not in self._retitled] + self._joined.get(
+            key, []
         )
 
 

@@ -27,6 +27,8 @@ FILMS = {
     "Love Story of the Dead (2020)": "Horror",
     "Amélie (Fabuleux destin d'Amélie Poulain, Le) (2001)": "Romance",
     "千と千尋の神隠し": "Animation",
+    **dict.fromkeys(["中国", "中国机长", "战狼", "战狼2", "प्यार", "प्यार का पंचनामा"], "Drama"),
+    **dict.fromkeys(["Spider-Man (2002)", "Spider-Man 2 (2004)", "Spider-Man 3 (2007)"], "Action"),
 } | {f"Lot {n}": "Drama" for n in range(50)}
 
 
@@ -35,6 +37,7 @@ def version(tmp_path_factory):
     items = [(title, title, [genre]) for title, genre in FILMS.items()]
     events = [(f"u{n}", "Toy Story 2 (1999)", 1) for n in range(3)] + [("u0", "Toy Soldiers (1991)", 2)]
     pairs = {"Matrix, The (1999)": "Matrix Reloaded, The (2003)", "Alien (1979)": "Alien Nation (1988)"}
+    pairs["Spider-Man (2002)"] = "Spider-Man 2 (2004)"
     links = {one: {other: 0.1} for one, other in pairs.items()}
     events += [(f"u{n}", title, 3) for pair in pairs.items() for title in pair for n in range(3)]
     events += [(f"fan{n}", "Alien (1979)", 1) for n in range(20)]
@@ -62,6 +65,10 @@ def kin_of(version, id, edits=()):
         ("Toy, The (1982)", set()),
         ("Love Story (1970)", set()),
         ("Lot 7", set()),
+        ("Spider-Man (2002)", {"Spider-Man 2 (2004)", "Spider-Man 3 (2007)"}),
+        ("战狼", {"战狼2"}),
+        ("中国", set()),
+        ("प्यार", set()),
     ],
 )
 def test_a_series_needs_more_than_a_shared_word(version, title, others):
@@ -87,6 +94,7 @@ def test_edits_join_and_leave_a_series(version):
         ("heat 2013", "Heat, The (2013)"),
         ("Alien", "Alien (1979)"),
         ("amelie", "Amélie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
+        ("中国", "中国"),
         ("千尋", "千と千尋の神隠し"),
     ],
 )

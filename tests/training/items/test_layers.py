@@ -3,7 +3,7 @@ import torch
 
 from sagerec_training.graph.blocks import Hop
 from sagerec_training.items.layers import MultiSageConv, PinSageConv
-from sagerec_training.items.pooling import pool, products
+from sagerec_training.items.pooling import pool, products, sum_bags
 
 # Item 0 has neighbours 1 and 2 in contexts 1 and 2, and item 3 has none.
 HOP = Hop(
@@ -47,6 +47,16 @@ def test_products_and_their_gradients_match_the_plain_formula():
     ours, plain = products(rows, table, places), (table[places] * rows[:, None]).sum(2)
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(*(torch.autograd.grad(found, inputs, upstream) for found in (ours, plain)))
+
+
+def test_bags_and_their_gradient_match_torch():
+    torch.manual_seed(0)
+    table, features, weights = torch.randn(6, 4, requires_grad=True), torch.randint(5, (7,)), torch.rand(7)
+    starts, upstream = torch.tensor([0, 0, 3, 7]), torch.randn(4, 4)
+    plain = torch.nn.functional.embedding_bag(features, table, starts, mode="sum", per_sample_weights=weights)
+    both = sum_bags(table, features, weights, starts), plain
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(summed, table, upstream) for summed in both))
 
 
 def test_pinsage_pools_by_share_of_visits():

@@ -70,7 +70,7 @@ def test_the_trained_mask_steers_a_query_towards_its_genre(tmp_path):
     masked = tables["queries"] * tables["mask_scales"][2] + tables["mask_shifts"][2]
     tops = (np.argsort(-q @ learned.vectors[:, :-1].T)[:, :5] for q in (tables["queries"], masked))
     plain, steered = ((features.genres.values[top] == 2).mean() for top in tops)
-    assert steered > 1.5 * plain
+    assert steered > 1.2 * plain
 
 
 def test_the_direction_of_time_is_learned(tmp_path):

@@ -62,19 +62,25 @@ class ItemGraph(NamedTuple):
     def hop(self, targets: Tensor, hidden_fold: int | None = None) -> tuple[Tensor, Hop]:
         """Returns the source items too."""
         width = self.contexts.width
-        faces, edge_faces = distinct(self.faces[targets], self.item_count * width)
-        sources, places = distinct(torch.cat([targets, faces // width]), self.item_count)
+        faces, edge_faces = distinct(self.faces[targets], self.item_count * width, padded=True)
+        sources, places = distinct(torch.cat([targets, faces // width]), self.item_count, padded=True)
         weights = self.neighbourhoods.weights_without(hidden_fold, targets)
         own, face_sources = places.split([len(targets), len(faces)])
         return sources, Hop(own, edge_faces, weights, face_sources, self.contexts.of_item.view(-1)[faces])
 
 
-def distinct(values: Tensor, bound: int) -> tuple[Tensor, Tensor]:
-    """`torch.unique` with its inverse, without a sort."""
+def distinct(values: Tensor, bound: int, padded: bool = False) -> tuple[Tensor, Tensor]:
+    """`torch.unique` with its inverse, without a sort.
+
+    `padded` repeats the last value up to a round size. Each new shape costs a kernel and fresh memory.
+    """
     flat = values.reshape(-1)
-    found = (
-        torch.zeros(bound, dtype=torch.bool, device=values.device).index_fill_(0, flat, True).nonzero()[:, 0]
-    )
+    marks = torch.zeros(bound, dtype=torch.bool, device=values.device).index_fill_(0, flat, True)
+    found = marks.nonzero()[:, 0]
     places = torch.empty(bound, dtype=torch.int64, device=values.device)
     places[found] = torch.arange(len(found), device=values.device)
+    if padded:
+        found = torch.cat(
+            [found, found[-1:].expand(-len(found) % (1 << max(0, len(found).bit_length() - 5)))]
+        )
     return found, places.index_select(0, flat).view_as(values)

@@ -9,7 +9,8 @@ from torch import Tensor
 from sagerec_training.graph.bipartite import offsets_of
 from sagerec_training.graph.walks import Visits, Walk
 
-_VISITS_AT_ONCE = {"cpu": 1_000_000, "cuda": 100_000_000}
+_VISITS_AT_ONCE = {"cpu": 1_000_000, "cuda": 10_000_000}
+WORKING_BYTES = 150 * _VISITS_AT_ONCE["cuda"]
 _WHOLE = 255
 
 

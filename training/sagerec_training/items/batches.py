@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from sagerec_training.graph.bipartite import pick
-from sagerec_training.graph.blocks import Hop, ItemGraph, distinct
-from sagerec_training.graph.walks import WindowWalk
-from sagerec_training.items.features import FeatureTable, Inputs
+from sagerec_training.graph.blocks import Hop, distinct
+from sagerec_training.items.features import Inputs
+from sagerec_training.items.graph_builder import Graphs
 from sagerec_training.items.settings import ItemSettings
 from sagerec_training.softmax import Negatives, draw_negatives
 
@@ -42,16 +42,9 @@ class Batch(NamedTuple):
 
 
 class BatchSampler:
-    def __init__(
-        self,
-        walk: WindowWalk,
-        graph: ItemGraph,
-        features: FeatureTable,
-        settings: ItemSettings,
-        hard: Tensor | None,
-    ) -> None:
-        """`hard` lists, for each item, others that are related but not closely."""
-        self._graph, self._features, self._settings, self._hard = graph, features, settings, hard
+    def __init__(self, graphs: Graphs, settings: ItemSettings) -> None:
+        self._features, walk, _, self._graph, self._hard = graphs
+        self._settings = settings
         # Pairs to learn from are nearer than an item's neighbours, and more often point forward.
         self._walk = replace(walk, window=(walk.window + 1) // 2, backward_weight=walk.backward_weight**3)
         lengths = walk.graph.user_offsets.diff()
@@ -80,7 +73,9 @@ class BatchSampler:
         hard = self._hard_negatives(queries, progress, generator)
 
         named = [queries, positives, negatives.items, hard]
-        items, places = distinct(torch.cat([part.reshape(-1) for part in named]), graph.item_count)
+        items, places = distinct(
+            torch.cat([part.reshape(-1) for part in named]), graph.item_count, padded=True
+        )
         parts = [p.view_as(n) for p, n in zip(places.split([n.numel() for n in named]), named, strict=True)]
         hidden_fold = fold if settings.folds > 1 else None
         block = graph.block(items, settings.layers, hidden_fold)

@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, normalize
+from torch.nn.functional import normalize
 
 from sagerec_training.graph.blocks import Hop
 from sagerec_training.items.features import Inputs, ItemFeatures
 from sagerec_training.items.layers import MultiSageConv, PinSageConv
+from sagerec_training.items.pooling import sum_bags
 from sagerec_training.items.settings import ItemSettings
 
 
@@ -41,13 +42,7 @@ class Encoder(nn.Module):
 
     def describe(self, inputs: Inputs) -> Tensor:
         """What an item's features alone say of it."""
-        bags = embedding_bag(
-            inputs.features,
-            self.features.weight,
-            inputs.starts,
-            mode="sum",
-            per_sample_weights=inputs.weights,
-        )
+        bags = sum_bags(self.features.weight, inputs.features, inputs.weights, inputs.starts)
         return bags + inputs.dense @ self.dense if len(self.dense) else bags
 
     def identify(self, described: Tensor, ids: Tensor) -> Tensor:

@@ -70,7 +70,9 @@ class MultiSageConv(PinSageConv):
         self.attend_message = nn.Parameter(torch.zeros(heads, dimensions))
 
     def _gather(self, own: Tensor, messages: Tensor, shares: Tensor, hop: Hop) -> Tensor:
-        masks = self.masks.relu().to(messages.dtype).index_select(0, hop.face_contexts)
+        # CUDA adds up this gradient one edge at a time, which needs full precision.
+        masks = self.masks.relu().to(torch.float32 if messages.is_cuda else messages.dtype)
+        masks = masks.index_select(0, hop.face_contexts).to(messages.dtype)
         masked = messages.index_select(0, hop.face_sources) * masks
         weights = self._attention(own, masked, shares, hop) if self.heads else shares[None]
         by_head = masked.view(len(masked), len(weights), -1).transpose(0, 1).contiguous()

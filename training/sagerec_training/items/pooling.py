@@ -13,14 +13,38 @@ _GATHERED_AT_ONCE = 2**18
 
 def pool(messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
     """out[h, i] = sum over k of weights[h, i, k] * messages[h, faces[i, k]]"""
-    pooled: Tensor = _Pool.apply(messages, faces, weights)  # type: ignore[no-untyped-call]
+    pooled: Tensor = _Pool.apply(messages, faces, weights)
     return pooled
 
 
 def products(rows: Tensor, table: Tensor, places: Tensor) -> Tensor:
     """out[i, k] = rows[i] . table[places[i, k]]"""
-    found: Tensor = _Products.apply(rows, table, places)  # type: ignore[no-untyped-call]
+    found: Tensor = _Products.apply(rows, table, places)
     return found
+
+
+def sum_bags(table: Tensor, features: Tensor, weights: Tensor, starts: Tensor) -> Tensor:
+    """`embedding_bag` for bags of any length, with a gradient that is several times quicker."""
+    summed: Tensor = _SumBags.apply(table, features, weights, starts)
+    return summed
+
+
+class _SumBags(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, features: Tensor, weights: Tensor, starts: Tensor) -> Tensor:
+        ctx.save_for_backward(features, weights, starts.diff(append=starts.new_tensor([len(features)])))
+        ctx.size = len(table)
+        return embedding_bag(features, table, starts, mode="sum", per_sample_weights=weights)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        features, weights, lengths = ctx.saved_tensors
+        order, starts = _by_place(features, ctx.size)
+        readers = torch.repeat_interleave(lengths).index_select(0, order)
+        by_table = embedding_bag(
+            readers, gradient.contiguous(), starts, mode="sum", per_sample_weights=weights[order]
+        )
+        return by_table, None, None, None
 
 
 class _Pool(torch.autograd.Function):
@@ -62,13 +86,17 @@ def _gather(tables: Tensor, places: Tensor, weights: Tensor) -> Tensor:
 
 def _scatter(rows: Tensor, places: Tensor, weights: Tensor, size: int) -> Tensor:
     """The transpose of `_gather`."""
-    flat = places.reshape(-1)
-    order = flat.int().argsort(stable=True)
-    starts, readers = offsets_of(torch.bincount(flat, minlength=size))[:-1], order // places.shape[1]
+    order, starts = _by_place(places.reshape(-1), size)
+    readers = order // places.shape[1]
     heads = zip(rows, (w.reshape(-1).index_select(0, order) for w in weights), strict=True)
     return torch.stack(
         [embedding_bag(readers, r, starts, mode="sum", per_sample_weights=w) for r, w in heads]
     )
+
+
+def _by_place(places: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The order that groups equal places, and where each group starts."""
+    return places.int().argsort(stable=True), offsets_of(torch.bincount(places, minlength=size))[:-1]
 
 
 def _products(rows: Tensor, table: Tensor, places: Tensor) -> Tensor:

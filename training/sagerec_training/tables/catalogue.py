@@ -9,6 +9,7 @@ import numpy as np
 
 from sagerec_index.arrays import Array, offsets_of
 from sagerec_index.errors import DataError
+from sagerec_index.requests import MAX_ID_LENGTH
 from sagerec_training.dataset import ItemTable
 from sagerec_training.tables.columns import FACTS, speaks_of_item
 from sagerec_training.tables.database import Database
@@ -146,12 +147,14 @@ def _count_values(table: Table, role: str) -> str | None:
 def _rank_labels(database: Database, lists: str) -> tuple[list[str], Array, Array]:
     """Returns the labels and, in order, pairs of an item's row and a label's number.
 
-    Labels that differ only in case are one, spelled as it is for the most items.
+    Labels that differ only in case are one, spelled as it is for the most items. A label is cut to
+    the length that a query may name.
     """
     database.run(f"""
         create or replace table given as
-        select items.rowid as row, nfc_normalize(replace(cell(text), chr(160), ' ')) as label,
-            lower(label) as key, place, uses
+        select items.rowid as row, place, uses,
+            left(nfc_normalize(replace(cell(text), chr(160), ' ')), {MAX_ID_LENGTH}) as label,
+            lower(label) as key
         from (
             select item, unnest(labels) as text, generate_subscripts(labels, 1) as place, uses
             from ({lists}))
