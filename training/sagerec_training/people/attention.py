@@ -23,6 +23,10 @@ class Layout(NamedTuple):
         visible = (stretches[:, :, None] == stretches[:, None]) & (gaps >= 0)
         return cls(visible, torch.where(visible, 0.0, -1e4), gaps.clamp(min=0))
 
+    def by_gap(self, logits: Tensor) -> Tensor:
+        """Spreads [heads, gaps] to [heads, length, length]."""
+        return logits.index_select(1, self.gaps.flatten()).view(-1, *self.gaps.shape)
+
 
 def _recency(length: int, powers: Tensor) -> nn.Parameter:
     """A logit for each gap. At first, attention falls off as a power of the gap."""
@@ -51,12 +55,11 @@ class SelfAttention(nn.Module):
             self.project(states).unflatten(2, (3, len(self.recency), -1)).permute(2, 0, 3, 1, 4)
         )
         logits = (
-            queries @ keys.mT * keys.shape[3] ** -0.5
-            + self.recency[:, layout.gaps]
-            + layout.barriers[:, None]
+            queries @ keys.mT * keys.shape[3] ** -0.5 + layout.by_gap(self.recency) + layout.barriers[:, None]
         )
         states = states + self.merge((logits.softmax(3) @ values).transpose(1, 2).flatten(2))
-        return states + self.feed_forward(states)  # type: ignore[no-any-return]
+        change: Tensor = self.feed_forward(states)
+        return states + change
 
 
 class AttentionPooling(nn.Module):
@@ -68,5 +71,5 @@ class AttentionPooling(nn.Module):
         self.recency = _recency(length, torch.tensor([2.0]))
 
     def forward(self, states: Tensor, layout: Layout) -> Tensor:
-        logits: Tensor = self.importance(states).mT + self.recency[:, layout.gaps] + layout.barriers
+        logits: Tensor = self.importance(states).mT + layout.by_gap(self.recency) + layout.barriers
         return logits.softmax(2) @ states

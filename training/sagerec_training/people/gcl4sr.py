@@ -52,8 +52,8 @@ class UserGate(nn.Module):
     def forward(self, view: Tensor, people: Tensor, layout: Layout) -> Tensor:
         places = layout.visible.sum(2) - 1
         personal = (people @ self.by_place.T).gather(2, places[..., None])
-        view = self.norm(view)
-        return view * torch.sigmoid(self.by_item(view) + personal)
+        states: Tensor = self.norm(view)
+        return states * torch.sigmoid(self.by_item(states) + personal)
 
 
 class Encoded(NamedTuple):

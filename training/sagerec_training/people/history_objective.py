@@ -13,6 +13,7 @@ from sagerec_training.people.windows import Windows
 from sagerec_training.softmax import log_normaliser
 
 _CONTRAST_TEMPERATURE = 0.5
+_ALIGNED_ROWS = 16  # of each batch, which is enough to estimate the MMD
 _STRANGERS = 0.5  # of the histories are read without their user, as an unknown user's will be
 
 
@@ -30,7 +31,7 @@ class HistoryObjective(nn.Module):
         self.graph_share = nn.Parameter(torch.tensor(1.0))
         self.id_dropout = Dropout(settings.id_dropout)
         self.encoder = HistoryEncoder(settings)
-        self.scoring = Scoring(0.1, 0.3, True) if settings.similarity == "cosine" else Scoring(None, 0, False)
+        self.scoring = Scoring(0.1, 0.3, learned=True) if settings.similarity == "cosine" else Scoring()
 
     def item_states(self, embeddings: Tensor, views: list[Tensor]) -> Tensor:
         if not (views and self.settings.graph_in_embeddings):
@@ -58,10 +59,15 @@ class HistoryObjective(nn.Module):
         if views and settings.contrastive_weight:
             loss = loss + settings.contrastive_weight * contrast(views[0], views[1], batch.stretches)
         if views and settings.alignment_weight:
-            own = _at(self.items.weight, batch.items[batch.inputs]).to(encoded.gated[0].dtype)
-            distance = discrepancy(layer_norm(own, own.shape[2:]), encoded.gated, batch.stretches)
-            loss = loss + settings.alignment_weight * distance
+            loss = loss + settings.alignment_weight * self._alignment_loss(encoded.gated, batch)
         return loss
+
+    def _alignment_loss(self, gated: list[Tensor], batch: Windows) -> Tensor:
+        rows = slice(_ALIGNED_ROWS)
+        own = _at(self.items.weight, batch.items[batch.inputs[rows]]).to(gated[0].dtype)
+        return discrepancy(
+            layer_norm(own, own.shape[2:]), [view[rows] for view in gated], batch.stretches[rows]
+        )
 
     def _next_item_loss(self, prefixes: Tensor, states: Tensor, batch: Windows, layout: Layout) -> Tensor:
         """The target against every item but those of the history so far, which serving leaves out too."""
@@ -93,20 +99,20 @@ def contrast(first: Tensor, second: Tensor, stretches: Tensor) -> Tensor:
 
 
 def discrepancy(own: Tensor, views: list[Tensor], stretches: Tensor) -> Tensor:
-    """MMD between each history's embeddings and each of its views, as a mean over histories."""
+    """MMD between each history's embeddings and each of its two views, as a mean over histories.
+
+    The kernel is Gaussian, with the root of the dimensions as its bandwidth.
+    """
+    points = torch.cat([own, *views], dim=1)
+    products = (points @ points.mT).float()
+    sizes = products.diagonal(dim1=1, dim2=2)
+    kernel = ((products - (sizes[:, :, None] + sizes[:, None]) / 2) / own.shape[2]).exp()
     together = stretches[:, :, None] == stretches[:, None]
     shares = together / together.sum(2, keepdim=True).square() / (stretches[-1, -1] + 1)
-    within = _kernel(own, own)
-    terms = torch.stack([within + _kernel(view, view) - 2 * _kernel(own, view) for view in views])
-    return (terms * shares).sum()
-
-
-def _kernel(left: Tensor, right: Tensor) -> Tensor:
-    """Gaussian, with the root of the dimensions as its bandwidth."""
-    sizes = (left * left).sum(2, keepdim=True) + (right * right).sum(2)[:, None]
-    return ((left @ right.mT - sizes / 2).float() / left.shape[2]).exp()
+    signs = shares.new_tensor([[[2, -1, -1], [-1, 1, 0], [-1, 0, 1]]])
+    return (kernel * signs.kron(shares)).sum()
 
 
 def _at(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, with a gradient that is quicker and comes out the same in each run."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return table.index_select(0, rows.flatten()).view(*rows.shape, -1)

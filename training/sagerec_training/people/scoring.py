@@ -12,7 +12,9 @@ class Scoring(nn.Module):
     With no temperature, the first term is the papers' plain inner product.
     """
 
-    def __init__(self, temperature: float | None, popularity_weight: float, learned: bool) -> None:
+    def __init__(
+        self, temperature: float | None = None, popularity_weight: float = 0, learned: bool = False
+    ) -> None:
         super().__init__()
         self._cosine = temperature is not None
         self.log_sharpness = nn.Parameter(-torch.tensor(temperature or 1.0).log(), learned)

@@ -7,13 +7,7 @@ from pydantic import Field
 from sagerec_index.schema import Strict
 
 
-class _Recipe(Strict):
-    def unless_set(self, **values: object) -> Self:
-        """A copy with these values for whatever was not set by hand."""
-        return self.model_copy(update={k: v for k, v in values.items() if k not in self.model_fields_set})
-
-
-class UserSettings(_Recipe):
+class UserSettings(Strict):
     """NGCF and LightGCN."""
 
     steps: int | None = Field(None, ge=1)
@@ -51,7 +45,7 @@ class UserSettings(_Recipe):
         )
 
 
-class HistorySettings(_Recipe):
+class HistorySettings(Strict):
     """GCL4SR."""
 
     steps: int | None = Field(None, ge=1)
@@ -73,6 +67,7 @@ class HistorySettings(_Recipe):
     heads: Literal[1, 2, 4, 8] = 2
     """Of self-attention."""
     dropout: float = Field(0.5, ge=0, lt=1)
+    """Of the encoder's inputs and layers."""
     neighbours: int = Field(10, ge=0, le=100)
     """Sampled for each item and hop of a view. 0 leaves out the graph, and the two losses that need it."""
     graph_in_embeddings: bool = True

@@ -18,7 +18,7 @@ class Neighbours(NamedTuple):
 
     items: Tensor
     weights: Tensor
-    """Each row adds up to 1."""
+    """Each row adds up to 1. The item itself counts only where it has no neighbour."""
 
 
 class View(NamedTuple):
@@ -65,7 +65,7 @@ class TransitionGraph:
         found = torch.column_stack([items, graph.edge_items.take(others).where(is_real, items[:, None])])
         rarity = 1 / degrees.clamp(min=1)
         weights = rarity[items, None] + rarity.take(found)
-        weights[:, 1:] *= is_real
+        weights *= torch.column_stack([~is_real.any(1), is_real])
         return Neighbours(found, weights / weights.sum(1, keepdim=True))
 
     def _interactions(

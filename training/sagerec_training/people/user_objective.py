@@ -21,8 +21,9 @@ class UserObjective(nn.Module):
         super().__init__()
         self.user_count, self.settings, self._dtype = user_count, settings, dtype
         self.propagation = Propagation(name, user_count + item_count, settings)
-        terms = (settings.temperature, _POPULARITY_WEIGHT) if settings.loss == "softmax" else (None, 0)
-        self.scoring = Scoring(*terms, learned=False)
+        self.scoring = (
+            Scoring(settings.temperature, _POPULARITY_WEIGHT) if settings.loss == "softmax" else Scoring()
+        )
 
     def forward(self, batch: UserBatch) -> Tensor:
         states = self.propagation(batch.laplacian, self._dtype)
@@ -50,13 +51,7 @@ class UserObjective(nn.Module):
         logits = (queries @ keys.T).index_put(batch.liked, keys.new_tensor(-1e4))
         rivals = torch.randint_like(batch.askers, len(keys))
         far = logits.flatten().index_select(0, batch.askers * len(keys) + rivals)
-        sizes = self.propagation.embeddings.weight.square().sum(1)
-        triples = torch.stack(
-            [
-                batch.users[batch.askers],
-                *(self.user_count + i for i in (batch.positives, batch.negatives.items[rivals])),
-            ]
-        )
-        return softplus(far - near) + _L2_PENALTY / 2 * sizes.index_select(0, triples.flatten()).view(
-            3, -1
-        ).sum(0)
+        items = self.user_count + torch.cat([batch.positives, batch.negatives.items[rivals]])
+        triples = torch.cat([batch.users[batch.askers], items])
+        sizes = self.propagation.embeddings.weight.square().sum(1).index_select(0, triples)
+        return softplus(far - near) + _L2_PENALTY / 2 * sizes.view(3, -1).sum(0)

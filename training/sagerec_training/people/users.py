@@ -44,8 +44,8 @@ def learn_users(
 
 
 def _steps_for(histories: Histories, settings: UserSettings) -> int:
-    steps = 80 * math.sqrt(max(1, histories.user_count / settings.batch_size))
-    return round(steps * (4 if settings.loss == "bpr" else 1))
+    steps = 160 * math.sqrt(max(1, histories.user_count / settings.batch_size))
+    return round(steps * (2 if settings.loss == "bpr" else 1))
 
 
 class _UserStage:
