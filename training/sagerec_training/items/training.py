@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sagerec_index.arrays import Array
 from sagerec_index.manifest import CurvePoint
 from sagerec_training.evaluation.split import Split
 from sagerec_training.histories import Histories
@@ -27,6 +28,7 @@ from sagerec_training.prefetch import moved, prefetched
 from sagerec_training.runtime import Runtime
 
 _PRODUCERS = 4
+_HALF_TRUSTED_SHARE = 0.03  # of all interactions
 
 
 class ItemTrainer:
@@ -104,9 +106,19 @@ class ItemTrainer:
         tables["queries"] = queries.contiguous().cpu().numpy()
         tables["weights"] = np.array([SHARPNESS, float(weight)], np.float32)
         if objective.mask_scales.num_embeddings:
-            tables["mask_scales"] = objective.mask_scales.weight[1:].relu().cpu().numpy()
-            tables["mask_shifts"] = objective.mask_shifts.weight[1:].cpu().numpy().copy()
+            tables |= self._masks(graphs)
         return Learned(self._name, vectors.cpu().numpy(), self._curve, tables)
+
+    def _masks(self, graphs: Graphs) -> dict[str, Array]:
+        """A rare genre's mask rests on few pairs, so it is drawn back towards changing nothing."""
+        scales, shifts = self._objective.mask_scales.weight.cpu(), self._objective.mask_shifts.weight.cpu()
+        contexts, degrees = graphs.items.contexts.of_item.cpu(), graphs.items.degrees[-1].cpu()
+        shares = torch.bincount(contexts.view(-1), degrees.repeat_interleave(contexts.shape[1]), len(scales))
+        trust = (shares / (shares + _HALF_TRUSTED_SHARE * degrees.sum()))[:, None]
+        return {
+            "mask_scales": (1 + trust * (scales.relu() - 1))[1:].numpy(),
+            "mask_shifts": (trust * shifts)[1:].numpy(),
+        }
 
 
 def _schedule_for(histories: Histories, settings: ItemSettings) -> Schedule:
