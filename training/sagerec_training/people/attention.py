@@ -57,9 +57,9 @@ class SelfAttention(nn.Module):
         logits = (
             queries @ keys.mT * keys.shape[3] ** -0.5 + layout.by_gap(self.recency) + layout.barriers[:, None]
         )
-        states = states + self.merge((logits.softmax(3) @ values).transpose(1, 2).flatten(2))
-        change: Tensor = self.feed_forward(states)
-        return states + change
+        attended: Tensor = states + self.merge((logits.softmax(3) @ values).transpose(1, 2).flatten(2))
+        change: Tensor = self.feed_forward(attended)
+        return attended + change
 
 
 class AttentionPooling(nn.Module):
