@@ -8,6 +8,7 @@ Needs `pip install implicit`.
 
 import argparse
 import json
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -40,7 +41,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     "PinSAGE alone": {"model": "pinsage"},
     "the paper's recipe": {"model": "pinsage", "recipe": "paper"},
 }
+# Each starts from every part, attention included.
 ABLATIONS: dict[str, dict[str, Any]] = {
+    "everything": {},
     "no convolution": {"layers": 0},
     "two convolutions": {"layers": 2},
     "no attention": {"heads": 0},
@@ -99,7 +102,8 @@ def peers(train: Histories) -> Iterator[tuple[str, Scorer]]:
     yield "implicit ALS, cosine", lambda item: unit @ unit[item]
     yield "implicit ALS, product", lambda item: als.item_factors @ als.item_factors[item]
     for name, model in (("cosine", CosineRecommender(K=200)), ("BM25", BM25Recommender(K=200))):
-        model.fit(matrix, show_progress=False)
+        with warnings.catch_warnings(action="ignore"):  # of its own conversions
+            model.fit(matrix, show_progress=False)
         yield f"implicit kNN, {name}", lambda item, nearest=model.similarity: nearest[item].toarray()[0]
 
 
@@ -113,7 +117,9 @@ def methods(data: Dataset, split: Split, options: argparse.Namespace) -> Iterato
         baselines["window counts with likeness"] = with_likeness(baselines["window counts"], default)
         for name, scorer in (*baselines.items(), *peers(split.train)):
             yield name, exam, exam.lister(scorer)
-    variants = RECIPES | {name: {"items": items} for name, items in ABLATIONS.items() if options.ablate}
+    variants = RECIPES | {
+        name: {"items": {"heads": 2} | items} for name, items in ABLATIONS.items() if options.ablate
+    }
     for name, settings in variants.items():
         if not options.only or name in options.only:
             yield f"{name}, likeness 0", exam, served(trained(data, split, seed=options.seed, **settings), 0)

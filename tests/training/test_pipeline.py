@@ -15,7 +15,15 @@ from sagerec_training import pipeline
 from sagerec_training.settings import TrainSettings
 from tests import planted, servers
 
-QUICK = {"steps": 40, "batch_size": 256, "negatives": 64, "dimensions": 32, "neighbours": 10, "layers": 2}
+QUICK = {
+    "steps": 40,
+    "batch_size": 256,
+    "negatives": 64,
+    "dimensions": 32,
+    "neighbours": 10,
+    "layers": 2,
+    "heads": 2,
+}
 # Nobody takes the last three items, and one user takes all the others.
 ITEMS = planted.catalogue(123)
 EVENTS = planted.interactions() + [("all", str(n), n) for n in range(120)]

@@ -22,7 +22,7 @@ class ItemSettings(Strict):
     """Stacked convolutions."""
     neighbours: int = Field(50, ge=1, le=500)
     """Kept for each item."""
-    heads: Literal[0, 1, 2, 4, 8] = 2
+    heads: Literal[0, 1, 2, 4, 8] = 0
     """MultiSAGE's attention heads. 0 pools by importance alone."""
     walk: Literal["window", "uniform"] = "window"
     """Whether a walk steps to a nearby item of a history, or to any. DGL's walk is always uniform."""
@@ -48,9 +48,10 @@ class ItemSettings(Strict):
     """A Ray cluster that computes the final embeddings."""
 
     def as_published(self) -> Self:
-        """The PinSage paper's values, for whatever was not set by hand."""
+        """The papers' values, for whatever was not set by hand."""
         return self.unless_set(
             layers=2,
+            heads=2,
             negatives=500,
             learning_rate=0.02,
             walk="uniform",

@@ -52,7 +52,7 @@ class HistorySettings(Strict):
     """The most training steps. By default they follow the size of the data."""
     batch_size: int = Field(4096, ge=1)
     """Predictions in one step of one process."""
-    negatives: int = Field(1024, ge=1)
+    negatives: int = Field(3072, ge=1)
     """Negatives shared by a batch."""
     learning_rate: float = Field(0.01, gt=0)
     """Of the embeddings, at its peak."""
@@ -72,9 +72,9 @@ class HistorySettings(Strict):
     """Sampled for each item and hop of a view. 0 leaves out the graph, and the two losses that need it."""
     graph_in_embeddings: bool = True
     """Whether an item's graph state is also added to its embedding, as an input and as a result."""
-    id_dropout: float = Field(0.3, ge=0, lt=1)
+    id_dropout: float = Field(0.4, ge=0, lt=1)
     """With `graph_in_embeddings`, how often an item has to do with its graph state alone."""
-    contrastive_weight: float = Field(0.1, ge=0)
+    contrastive_weight: float = Field(0.02, ge=0)
     """Of the loss that makes a history's two views agree."""
     alignment_weight: float = Field(0.1, ge=0)
     """Of the MMD between a history's embeddings and its gated views."""
