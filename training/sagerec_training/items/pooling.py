@@ -13,19 +13,19 @@ _GATHERED_AT_ONCE = 2**18
 
 def pool(messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
     """out[h, i] = sum over k of weights[h, i, k] * messages[h, faces[i, k]]"""
-    pooled: Tensor = _Pool.apply(messages, faces, weights)
+    pooled: Tensor = _Pool.apply(messages, faces, weights)  # type: ignore[no-untyped-call]
     return pooled
 
 
 def products(rows: Tensor, table: Tensor, places: Tensor) -> Tensor:
     """out[i, k] = rows[i] . table[places[i, k]]"""
-    found: Tensor = _Products.apply(rows, table, places)
+    found: Tensor = _Products.apply(rows, table, places)  # type: ignore[no-untyped-call]
     return found
 
 
 def sum_bags(table: Tensor, features: Tensor, weights: Tensor, starts: Tensor) -> Tensor:
     """`embedding_bag` for bags of any length, with a gradient that is several times quicker."""
-    summed: Tensor = _SumBags.apply(table, features, weights, starts)
+    summed: Tensor = _SumBags.apply(table, features, weights, starts)  # type: ignore[no-untyped-call]
     return summed
 
 
