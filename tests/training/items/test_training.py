@@ -63,14 +63,14 @@ def test_dgl_neighbourhoods_train_too(tmp_path, monkeypatch):
     assert share_in_club(data, trial(tmp_path, data, sampler="dgl")[0]) > 0.9
 
 
-def test_the_trained_mask_steers_a_query_towards_its_genre(tmp_path):
-    data = planted.dataset(UNTELLING)
-    learned, features = trial(tmp_path, data, settings=QUICK.model_copy(update={"steps": 120}))
-    tables = learned.tables
-    masked = tables["queries"] * tables["mask_scales"][2] + tables["mask_shifts"][2]
-    tops = (np.argsort(-q @ learned.vectors[:, :-1].T)[:, :5] for q in (tables["queries"], masked))
-    plain, steered = ((features.genres.values[top] == 2).mean() for top in tops)
-    assert steered > 1.2 * plain
+def test_each_trained_mask_turns_queries_towards_its_own_genre(tmp_path):
+    learned, features = trial(
+        tmp_path, planted.dataset(UNTELLING), settings=QUICK.model_copy(update={"steps": 120})
+    )
+    queries, scales, shifts = (learned.tables[name] for name in ("queries", "mask_scales", "mask_shifts"))
+    centres = np.stack([learned.vectors[features.genres.values == genre, :-1].mean(0) for genre in range(4)])
+    turns = (queries[:, None] * scales + shifts - queries[:, None]).mean(0)
+    assert (turns @ (centres - centres.mean(0)).T).argmax(1).tolist() == [0, 1, 2, 3]
 
 
 def test_the_direction_of_time_is_learned(tmp_path):
