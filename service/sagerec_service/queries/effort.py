@@ -10,13 +10,14 @@ _LARGE_CATALOGUE = 50_000
 def is_light(query: Query, recommender: Recommender) -> bool:
     """Handing a query to a thread costs about as much as a light one does, so those run in the loop."""
     listed = len(query.exclude) + len(query.among or ()) + len(query.genre) + len(query.mask or ())
+    is_large = recommender.catalogue.size >= _LARGE_CATALOGUE
     if isinstance(query, RecommendQuery):
-        if query.user_id is not None or (query.history and "histories" in recommender.manifest.models):
-            return False  # a stored history may be of any length, and a network takes milliseconds
+        if query.user_id is not None or (is_large and "histories" in recommender.manifest.models):
+            return False  # a stored history may be of any length, and a large network is slow to load
         listed += len(query.history) + len(query.like) + len(query.unlike)
     if query.k + query.offset > _FEW or listed > _FEW or query.diversity or query.explain:
         return False
-    return recommender.catalogue.size < _LARGE_CATALOGUE or not _is_filtered(query)
+    return not (is_large and _is_filtered(query))
 
 
 def _is_filtered(query: Query) -> bool:
