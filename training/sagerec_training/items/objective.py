@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import embedding, normalize, softplus
 
 from sagerec_training.items.batches import Batch
 from sagerec_training.items.encoder import Encoder
@@ -83,7 +83,7 @@ class Objective(nn.Module):
         negatives = batch.negatives
         near, shared = products(queries, results, positives), results.index_select(0, negatives.items)
         if self.settings.loss == "margin":
-            hard = (queries[:, None] * results[batch.hard_negatives[: len(queries)]]).sum(2)
+            hard = (queries[:, None] * embedding(batch.hard_negatives[: len(queries)], results)).sum(2)
             easy = ((queries @ shared.T - near + _MARGIN).relu() * ~skipped).mean(1)
             return (easy + _HARD_WEIGHT * (hard - near + _MARGIN).relu().sum(1)).mean()
         bias = (
