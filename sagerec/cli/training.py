@@ -53,9 +53,9 @@ def train(
     sagerec train orders.csv --items products.csv --user-column customer
     sagerec train ml-1m.zip --user-model ngcf --history-model gcl4sr
     """
-    from sagerec_training import pipeline, publishing
+    from sagerec_training import process_group, publishing
 
-    if pipeline.is_assistant():
+    if process_group.is_assistant():
         publishing.assist(data, items, settings.part(TrainSettings))
     else:
         train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged)

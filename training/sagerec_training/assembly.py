@@ -70,17 +70,17 @@ def assemble(
     for task, learned in models.items():
         learned.save_query_side(folder, task)
         Space.write_vectors(folder, task, learned.vectors, content.vectors)
-    _write_map(folder, models["items"].vectors.shape[1] - 1, mapped)
+    _write_map(folder, audience, models["items"].vectors.shape[1] - 1, mapped)
     described = {task: Model(name=learned.name, curve=learned.curve) for task, learned in models.items()}
     draft = Draft(folder, Contents(data=dataset.summary(), settings={}, models=described))
     return _with_indexes(draft, index_kind)
 
 
-def _write_map(folder: Path, popularity_column: int, mapped: bool) -> None:
+def _write_map(folder: Path, audience: Audience, popularity_column: int, mapped: bool) -> None:
     rows, points = np.empty(0, np.int64), np.empty((0, 2), np.float32)
     if mapped:
         vectors = arrays.load(folder, "items.vectors")
-        rows = most_taken(Audience(folder).popularity)
+        rows = most_taken(audience.popularity)
         points = item_map(np.delete(vectors[rows], popularity_column, axis=1))
     arrays.save(folder, "map_rows", rows)
     arrays.save(folder, "map_points", points)

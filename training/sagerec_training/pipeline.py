@@ -1,6 +1,5 @@
 """From a dataset to an evaluated version: hold out, train, score, train on the rest, assemble."""
 
-import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -49,15 +48,6 @@ def evaluate(
         raise DataError("the data is too small to spare any for an evaluation")
     with TemporaryDirectory() as folder, start(dataset, settings, Path(folder), splits, progress) as run:
         return run.evaluate_trial()
-
-
-def is_distributed() -> bool:
-    return int(os.environ.get("WORLD_SIZE", 1)) > 1
-
-
-def is_assistant() -> bool:
-    """Whether this is one of `torchrun`'s further processes, which train but don't publish."""
-    return is_distributed() and os.environ.get("RANK", "0") != "0"
 
 
 def assist(dataset: Dataset, settings: TrainSettings) -> None:

@@ -19,6 +19,7 @@ from sagerec_index.manifest import Contents, Manifest
 from sagerec_index.store.ledger import Outcome, Reference, Run, Verdict
 from sagerec_index.store.store import Store
 from sagerec_training import gate, pipeline
+from sagerec_training.process_group import is_distributed
 from sagerec_training.settings import TrainSettings
 from sagerec_training.soundness import flaws_of
 from sagerec_training.tables.read import Data, read
@@ -44,7 +45,7 @@ def train_and_publish(
     on_read: Callable[[Report], None] | None = None,
 ) -> Manifest:
     """Leaves the outcome in the store. Only with `skip_unchanged` does it raise `UnchangedError`."""
-    if skip_unchanged and pipeline.is_distributed():
+    if skip_unchanged and is_distributed():
         raise TrainingError("under torchrun no run can be skipped: the other processes would wait for it")
     with _recorded(store) as published, store.lock():
         dataset, report = read(data, items, settings.data)

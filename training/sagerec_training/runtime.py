@@ -10,6 +10,7 @@ from torch import distributed
 
 from sagerec_index.arrays import Array
 from sagerec_index.errors import TrainingError
+from sagerec_training.process_group import is_distributed
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def start(seed: int, device_name: str, progress: bool) -> Iterator[Runtime]:
             )
         torch.cuda.set_device(device)
     torch.manual_seed(seed)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if not is_distributed():
         yield Runtime(seed, device, progress=progress)
         return
     distributed.init_process_group("nccl" if on_gpu else "gloo")

@@ -39,7 +39,7 @@ def hold_out_users(dataset: Dataset, seed: int, test_share: float = _TEST_SHARE)
     """Chosen by hashes of ids, so that one run's figures compare with the next's. None for tiny data."""
     histories = dataset.histories
     usable = histories.liked().items.lengths > 1
-    draws = _uniform(dataset.user_ids.hashes, seed) * max(1, test_share * usable.sum() / _MAX_TEST_USERS)
+    draws = draws_from(dataset.user_ids.hashes, seed) * max(1, test_share * usable.sum() / _MAX_TEST_USERS)
     test = usable & (draws < test_share)
     validation = usable & ~test & (draws < test_share + _VALIDATION_SHARE)
     if test.sum() < _MIN_TEST_USERS or not validation.any():
@@ -76,9 +76,10 @@ def _without_some_items(train: Histories, dataset: Dataset, seed: int) -> Histor
     degrees = train.degrees
     if np.count_nonzero(degrees) < _MIN_ITEMS_FOR_COLD:
         return train
-    cold = (_uniform(dataset.item_ids.hashes, seed) < _COLD_SHARE) & (degrees < head_degree(degrees))
+    cold = (draws_from(dataset.item_ids.hashes, seed) < _COLD_SHARE) & (degrees < head_degree(degrees))
     return train.where(~cold[train.items.values])
 
 
-def _uniform(hashes: Array, seed: int) -> Array:
+def draws_from(hashes: Array, seed: int) -> Array:
+    """For each id, a number from 0 to 1 that is the same in every run."""
     return scramble(hashes, seed) / 2.0**64

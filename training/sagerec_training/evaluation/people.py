@@ -12,9 +12,8 @@ from sagerec_index.ids import Ids
 from sagerec_index.manifest import Evaluation
 from sagerec_index.recommender import Recommender
 from sagerec_index.requests import DEFAULT_LIKENESS, RecommendQuery
-from sagerec_training.dataset import scramble
 from sagerec_training.evaluation import figures
-from sagerec_training.evaluation.holdout import has_pairs
+from sagerec_training.evaluation.holdout import draws_from, has_pairs
 from sagerec_training.evaluation.split import Split
 from sagerec_training.histories import Histories
 
@@ -40,7 +39,7 @@ def hold_out_latest(histories: Histories, user_hashes: Array, seed: int) -> Spli
     likes = np.diff(liked_before[histories.items.offsets])
     usable = likes > 1
     share = min(_USER_SHARE, _MAX_USERS / max(1, usable.sum()))
-    samples = np.where(usable, scramble(user_hashes, seed) / 2.0**64 // share, -1)
+    samples = np.where(usable, draws_from(user_hashes, seed) // share, -1)
     if (samples == 0).sum() < _MIN_USERS or not (samples == 1).any():
         return None
     lost = np.clip(likes * _LATEST_SHARE, 1, _MAX_LATEST).astype(int)
