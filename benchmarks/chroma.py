@@ -10,8 +10,8 @@ import httpx
 import orjson
 
 from benchmarks.traffic import Request, Server, running
-from sagerec_index.arrays import Array
-from sagerec_index.version import Version
+from sagerec_index.version.arrays import Array
+from sagerec_index.version.version import Version
 
 _COLLECTIONS = "/api/v2/tenants/default_tenant/databases/default_database/collections"
 _BATCH = 5000

@@ -21,11 +21,11 @@ import numpy as np
 import psutil
 
 from benchmarks import chroma, synthetic_catalogue, traffic
+from sagerec_index.ann.exact import nearest
 from sagerec_index.query import filters
-from sagerec_index.query.taste import Taste
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import ContextQuery
-from sagerec_index.search.exact import nearest
+from sagerec_index.query.context import QueryContext
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import ContextQuery
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 
@@ -95,7 +95,7 @@ class Exact:
         ]
         first = self.queries[0]
         mask, filter = filters.resolve(catalogue, first, first.mask)
-        tastes = [Taste.of_item(catalogue.require(query.movie_id)) for query in self.queries]
+        tastes = [QueryContext.of_item(catalogue.require(query.movie_id)) for query in self.queries]
         self.vectors = np.stack([recommender.intent(t, mask, first.likeness).vector for t in tastes])
         self.eligible = np.flatnonzero(filters.Eligible(recommender.version, catalogue, filter).admits)
         vectors, count = recommender.version.spaces["items"].vectors, min(_K + 1, len(self.eligible))

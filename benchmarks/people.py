@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import RecommendQuery
-from sagerec_training import pipeline
-from sagerec_training.dataset import Dataset, ItemTable
-from sagerec_training.evaluation import figures
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import RecommendQuery
+from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_training.evaluation import metrics
+from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 
 Lists = dict[str, list[str]]
@@ -93,8 +93,8 @@ class Protocol:
                 user_id=user, history=tuple(self.asked.get(user, ())), k=self.k, likeness=0
             )
             rows = {recommender.catalogue.require(item) for item in wanted}
-            marks.append(figures.ranking_metrics(recommender.rank(query).rows, rows, self.k))
-        means = (figures.mean_of(np.array([mark[name] for mark in marks])) for name in ("recall", "ndcg"))
+            marks.append(metrics.ranking_metrics(recommender.rank(query).rows, rows, self.k))
+        means = (metrics.mean_of(np.array([mark[name] for mark in marks])) for name in ("recall", "ndcg"))
         return " / ".join(f"{mean.value:.4f} ± {(mean.high - mean.low) / 2:.4f}" for mean in means)
 
 

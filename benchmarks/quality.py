@@ -22,20 +22,20 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.people import Protocol, read_lines
-from sagerec_index.arrays import Array
-from sagerec_index.query.taste import Taste
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import DEFAULT_LIKENESS
-from sagerec_training import pipeline
-from sagerec_training.dataset import Dataset
+from sagerec_index.query.context import QueryContext
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import DEFAULT_LIKENESS
+from sagerec_index.version.arrays import Array
+from sagerec_training.data.dataset import Dataset
+from sagerec_training.data.histories import Histories
+from sagerec_training.data.reading.read import read
+from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.evaluation.baselines import Baselines, Scorer
 from sagerec_training.evaluation.holdout import hold_out_users
 from sagerec_training.evaluation.items import Exam, Lister, served
 from sagerec_training.evaluation.split import Split
-from sagerec_training.histories import Histories
+from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
-from sagerec_training.tables.read import read
-from sagerec_training.tables.settings import DataSettings
 
 RECIPES: dict[str, dict[str, Any]] = {
     "PinSAGE alone": {"model": "pinsage"},
@@ -81,7 +81,7 @@ def with_likeness(scorer: Scorer, recommender: Recommender) -> Scorer:
     content = np.ascontiguousarray(space.vectors[:, space.model_width :])
 
     def score(item: int) -> Array:
-        taste = Taste.of_item(item)
+        taste = QueryContext.of_item(item)
         plain, alike = (recommender.intent(taste, {}, likeness) for likeness in (0, DEFAULT_LIKENESS))
         scores: Array = np.log(scorer(item) + 0.01) + content @ alike.vector[space.model_width :]
         for row, bonus in alike.bonuses.items():

@@ -16,8 +16,8 @@ from typing import Any
 
 import duckdb
 
-from sagerec_training.tables.database import literal
-from sagerec_training.tables.read import read
+from sagerec_training.data.reading.database import literal
+from sagerec_training.data.reading.read import read
 
 TIMES = {
     "epoch": "seconds",

@@ -27,7 +27,7 @@ import psutil
 
 from benchmarks import traffic
 from benchmarks.traffic import Request, Server
-from sagerec_index.recommender import Recommender
+from sagerec_index.query.recommender import Recommender
 from tests import stores
 from tests.servers import Redis
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from redis import Redis
 from starlette.types import Receive, Scope, Send
 
-from sagerec_index.answers import ScoredItem
+from sagerec_index.schema.answers import ScoredItem
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 

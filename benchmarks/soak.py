@@ -39,12 +39,12 @@ _OUTAGE_SECONDS = 4
 _HIDING_SECONDS = 1
 _MAX_GROWTH = 1.05
 _STAGES = {
-    "reading": ("sagerec_training.publishing.read", 0),
-    "training": ("sagerec_training.worker.Worker.result", 15),
-    "indexing": ("sagerec_training.assembly.build_index", 0),
-    "the gate": ("sagerec_training.publishing.flaws_of", 0),
+    "reading": ("sagerec_training.run.publish.read", 0),
+    "training": ("sagerec_training.run.torch_process.Worker.result", 15),
+    "indexing": ("sagerec_training.run.assemble.build_index", 0),
+    "the gate": ("sagerec_training.run.publish.flaws_of", 0),
     "sealing": ("sagerec_index.store.store.seal", 0),
-    "the swap": ("sagerec_index.store.local.LocalShelf.write_ledger", 0),
+    "the swap": ("sagerec_index.store.local.LocalBackend.write_ledger", 0),
 }
 """The call in which a trainer is killed, and after how many seconds."""
 

@@ -10,13 +10,13 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from sagerec_index.arrays import Array, Ragged
-from sagerec_index.catalogue.features import Featuriser
-from sagerec_index.catalogue.trained import Catalogue
-from sagerec_training.assembly import Draft, assemble, write_catalogue
-from sagerec_training.content import content_of
-from sagerec_training.dataset import Dataset, ItemTable
-from sagerec_training.learned import Learned
+from sagerec_index.version.arrays import Array, Ragged
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.features import Featuriser
+from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_training.models.content import content_of
+from sagerec_training.models.interface import Learned
+from sagerec_training.run.assemble import Draft, assemble, write_catalogue
 
 PERCENTS = (30, 15, 10, 5, 3, 2, 1, 0.5, 0.2, 0.05)
 GENRES = {f"{kind} {percent}": percent / 100 for kind in ("Tight", "Loose") for percent in PERCENTS}

@@ -16,7 +16,7 @@ import duckdb
 import psutil
 
 from benchmarks.reading import in_new_process
-from sagerec_training.tables.database import literal
+from sagerec_training.data.reading.database import literal
 
 SAGEREC = [sys.executable, "-m", "sagerec"]
 

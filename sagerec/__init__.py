@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sagerec.runs import check, evaluate, train
     from sagerec.settings import Settings
     from sagerec.snapshot import Snapshot, open_store
-    from sagerec_index.errors import BusyError, RejectedError, SagerecError, UnknownItemError
+    from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError, UnknownItemError
 else:
     # Imported on first use, so that the command line starts quickly and serving needs no training libraries.
     _HOMES = {
@@ -25,7 +25,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'sagerec' has no attribute {name!r}")
-        return getattr(import_module(_HOMES.get(name, "sagerec_index.errors")), name)
+        return getattr(import_module(_HOMES.get(name, "sagerec_index.schema.errors")), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -12,10 +12,10 @@ import numpy as np
 import orjson
 from tqdm import tqdm
 
-from sagerec_index.errors import QueryError, SagerecError
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import Options, SimilarQuery
-from sagerec_training.tables import database
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.errors import QueryError, SagerecError
+from sagerec_index.schema.requests import Options, SimilarQuery
+from sagerec_training.data.reading import database
 
 Row = Sequence[object]
 Columns = Mapping[str, str]

@@ -6,11 +6,11 @@ from typing import Literal
 
 from sagerec.settings import Settings
 from sagerec.snapshot import store_at
-from sagerec_index.manifest import Evaluation, Manifest, Task
-from sagerec_training import pipeline, publishing
+from sagerec_index.schema.manifest import Evaluation, Manifest, Task
+from sagerec_training.data.reading.read import Data, read
+from sagerec_training.data.reading.report import Report
+from sagerec_training.run import pipeline, publish
 from sagerec_training.settings import TrainSettings
-from sagerec_training.tables.read import Data, read
-from sagerec_training.tables.report import Report
 
 
 def check(data: Data, items: Data | None = None, *, settings: Settings | None = None) -> Report:
@@ -37,8 +37,8 @@ def train(
     training, target = settings.part(TrainSettings), store_at(settings, store)
     choices = {"force": force, "skip_unchanged": skip_unchanged, "progress": progress}
     try:
-        return publishing.train_and_publish(data, items, target, training, on_read=on_read, **choices)
-    except publishing.UnchangedError:
+        return publish.train_and_publish(data, items, target, training, on_read=on_read, **choices)
+    except publish.UnchangedError:
         return target.open().manifest
 
 

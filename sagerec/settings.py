@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from sagerec_index.errors import SagerecError
+from sagerec_index.schema.errors import SagerecError
 from sagerec_index.store.settings import StoreSettings
 from sagerec_service.settings import ServiceSettings
 from sagerec_training.settings import TrainSettings

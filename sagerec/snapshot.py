@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack
 from pydantic import ValidationError
 
 from sagerec.settings import Settings
-from sagerec_index.answers import Answer, Item
-from sagerec_index.catalogue.titles import name_of
-from sagerec_index.errors import QueryError, UnknownItemError
-from sagerec_index.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
+from sagerec_index.schema.answers import Answer, Item
+from sagerec_index.schema.errors import QueryError, UnknownItemError
+from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
+from sagerec_index.version.titles import name_of
 
 if TYPE_CHECKING:
-    from sagerec_index.recommender import Recommender
+    from sagerec_index.query.recommender import Recommender
 
 Id = str | int
 Mask = Sequence[str] | Mapping[str, float] | Sequence[int]

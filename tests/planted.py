@@ -5,13 +5,13 @@ import csv
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from sagerec_index.arrays import Ragged
-from sagerec_index.catalogue.features import Featuriser
-from sagerec_index.catalogue.trained import Catalogue
-from sagerec_training.assembly import assemble, write_catalogue
-from sagerec_training.content import as_matrix, content_of
-from sagerec_training.dataset import Dataset, ItemTable
-from sagerec_training.learned import Learned
+from sagerec_index.version.arrays import Ragged
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.features import Featuriser
+from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_training.models.content import as_matrix, content_of
+from sagerec_training.models.interface import Learned
+from sagerec_training.run.assemble import assemble, write_catalogue
 
 GENRES = ["Comedy", "Horror", "Drama", "Sci-Fi"]
 

@@ -10,7 +10,7 @@ from typer import Exit, Option, Typer
 
 from sagerec.cli import operating, queries, training
 from sagerec.cli.terminal import say
-from sagerec_index.errors import BusyError, RejectedError, SagerecError
+from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError
 
 _COMMANDS = {
     "Start": [operating.demo, training.train, operating.serve],

@@ -11,10 +11,10 @@ from sagerec.cli.terminal import say, show_json
 from sagerec.cli.training import train_aloud
 from sagerec.cli.views import show_versions
 from sagerec.settings import Settings
-from sagerec_index.errors import StoreError
+from sagerec_index.schema.errors import StoreError
 from sagerec_index.store.settings import StoreSettings
 from sagerec_service.settings import ServiceSettings
-from sagerec_training.tables.settings import DataSettings
+from sagerec_training.data.reading.settings import DataSettings
 
 
 @with_settings(Options=["host", "port"])
@@ -27,12 +27,12 @@ def demo(
     sagerec demo --port 8080
     """
     from sagerec_service import server
-    from sagerec_training import demo_data
+    from sagerec_training.data import movielens
 
     # The variables may describe the user's real store, edits and tables.
     own = {"store": folder, "database_url": None, "data": DataSettings()}
-    settings, ratings = settings.model_copy(update=own), demo_data.movielens()
-    say(demo_data.TERMS, "")
+    settings, ratings = settings.model_copy(update=own), movielens.demo_ratings()
+    say(movielens.TERMS, "")
     train_aloud(ratings, None, settings, force=True, skip_unchanged=True)
     address = f"http://{settings.host}:{settings.port}"
     say("", f"Open {address}, or try:", style="bold")
@@ -67,7 +67,7 @@ def versions(settings: Settings, as_json: AsJson = False) -> None:
     elif records:
         show_versions(records)
     else:
-        say(f"{store.shelf.location} holds no version yet.")
+        say(f"{store.backend.location} holds no version yet.")
 
 
 @store_option
@@ -95,6 +95,6 @@ def erase(user_id: Annotated[str, Argument(help="As the data spells it.")], sett
     store = store_at(settings)
     renamed = store.erase(user_id)
     if not renamed:
-        raise StoreError(f"no version in {store.shelf.location} knows this user, so nothing was erased")
+        raise StoreError(f"no version in {store.backend.location} knows this user, so nothing was erased")
     say(*(f"Version {old} is now {new}, without this user." for old, new in renamed.items()))
     say("Remove them from your data too, or the next training brings them back.")

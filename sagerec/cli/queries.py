@@ -10,7 +10,7 @@ from sagerec.cli.options import AsJson, with_query, with_settings
 from sagerec.cli.terminal import say, show_json
 from sagerec.cli.views import show_answer
 from sagerec.settings import Settings
-from sagerec_index.requests import Options, Query, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery
 
 store_option = with_settings(Options=["store"])
 
@@ -55,7 +55,7 @@ def recommend(settings: Settings, options: dict[str, Any], as_json: AsJson = Fal
 @store_option
 @with_query({name: field for name, field in Options.model_fields.items() if name != "explain"})
 def export(
-    what: Annotated[Literal["vectors", "neighbours"], Argument(help="Embeddings, or each item's list.")],
+    what: Annotated[Literal["vectors", "neighbours"], Argument(help="LiveVectors, or each item's list.")],
     file: Annotated[Path, Argument(help="Ends in .parquet or .csv.")],
     settings: Settings,
     options: dict[str, Any],

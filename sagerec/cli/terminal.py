@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from sagerec_training.tables.report import printable
+from sagerec_training.data.reading.report import printable
 
 _PIPE_WIDTH = 1000  # so that grep finds a row on one line
 

@@ -14,13 +14,13 @@ from sagerec.cli.options import AsJson, switch, with_settings
 from sagerec.cli.terminal import say, show_json
 from sagerec.cli.views import show_evaluations
 from sagerec.settings import Settings, fields
-from sagerec_index.errors import StoreError
+from sagerec_index.schema.errors import StoreError
+from sagerec_training.data.reading.report import Report
 from sagerec_training.settings import TrainSettings
-from sagerec_training.tables.report import Report
 
 if TYPE_CHECKING:
-    from sagerec_index.manifest import Evaluation, Model, Task
-    from sagerec_training.tables.read import Data
+    from sagerec_index.schema.manifest import Evaluation, Model, Task
+    from sagerec_training.data.reading.read import Data
 
 _DATA = Argument(metavar="DATA", help="A MovieLens folder or zip, or tables of interactions.")
 Items = Annotated[str | None, Option(metavar="FILE", help="The catalogue, as in item_id,title,genres.")]
@@ -53,10 +53,11 @@ def train(
     sagerec train orders.csv --items products.csv --user-column customer
     sagerec train ml-1m.zip --user-model ngcf --history-model gcl4sr
     """
-    from sagerec_training import process_group, publishing
+    from sagerec_training.nn import process_group
+    from sagerec_training.run import publish
 
     if process_group.is_assistant():
-        publishing.assist(data, items, settings.part(TrainSettings))
+        publish.assist(data, items, settings.part(TrainSettings))
     else:
         train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged)
 
@@ -75,7 +76,7 @@ def schedule(
     """
     from sagerec.snapshot import store_at
     from sagerec_index.logs import log_as_json
-    from sagerec_training.schedule import run_schedule
+    from sagerec_training.run.schedule import run_schedule
 
     log_as_json()
     run_schedule(cron, data, items, store_at(settings), settings.part(TrainSettings), force=force)
@@ -139,10 +140,10 @@ def download(
 
     sagerec train "$(sagerec download ml-1m)"
     """
-    from sagerec_training import download
+    from sagerec_training.data import movielens
 
-    say(download.TERMS, aside=True)
-    say(str(download.download(name, folder, mirror or download.BASE_URL)))
+    say(movielens.TERMS, aside=True)
+    say(str(movielens.download(name, folder, mirror or movielens.BASE_URL)))
 
 
 def train_aloud(
@@ -178,7 +179,7 @@ def _kept_evaluations(settings: Settings, version: str | None) -> dict["Task", "
     record = next((r for r in records if (r.name == version if version else r.status == "live")), None)
     if record is None:
         wanted = f"version {version!r}" if version else "model"
-        raise StoreError(f"{store.shelf.location} holds no {wanted}. See `sagerec versions`, or give DATA.")
+        raise StoreError(f"{store.backend.location} holds no {wanted}. See `sagerec versions`, or give DATA.")
     if not (evaluations := _evaluations(record.models)):
         raise StoreError(f"version {record.name} has no figures: its data was too small to spare any")
     return evaluations

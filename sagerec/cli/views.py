@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from sagerec.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
-    from sagerec_index.answers import Answer, Evidence
-    from sagerec_index.manifest import Evaluation, Figure, Task
+    from sagerec_index.schema.answers import Answer, Evidence
+    from sagerec_index.schema.manifest import Evaluation, Figure, Task
     from sagerec_index.store.ledger import Record
 
 _TASKS = {"items": "Similar items", "users": "Items for a user", "histories": "Items for a history"}

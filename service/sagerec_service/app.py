@@ -14,8 +14,8 @@ from fastapi.security import HTTPBearer
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp, Lifespan
 
-from sagerec_index.edit import ItemFields
-from sagerec_index.errors import SagerecError
+from sagerec_index.schema.edits import ItemFields
+from sagerec_index.schema.errors import SagerecError
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 from sagerec_service.access import Access

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event, Thread
 
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import RecommendQuery
-from sagerec_index.store.follower import Follower
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import RecommendQuery
 from sagerec_index.store.store import Store
+from sagerec_index.store.watcher import Follower
 from sagerec_service.cache.memory import MemoryCache
 from sagerec_service.problems import Refusal
 
@@ -93,5 +93,5 @@ def _load_networks(recommender: Recommender) -> None:
     if version.spaces["items"].network:
         version.encode("", ())
     if "histories" in version.spaces:
-        most_taken = version.catalogue.ids[int(version.audience.popularity.argmax())]
+        most_taken = version.catalogue.ids[int(version.interactions.popularity.argmax())]
         recommender.rank(RecommendQuery(history=(most_taken,)))

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from sagerec_index.errors import EditsRefusedError, QueryError, StoreError, UnknownItemError
+from sagerec_index.schema.errors import EditsRefusedError, QueryError, StoreError, UnknownItemError
 
 log = logging.getLogger("sagerec.service")
 

@@ -15,8 +15,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sagerec_index.errors import SagerecError
 from sagerec_index.logs import log_as_json
+from sagerec_index.schema.errors import SagerecError
 from sagerec_index.store.settings import StoreSettings
 from sagerec_service.settings import ServiceSettings
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr
 
-from sagerec_index.schema import Strict
+from sagerec_index.schema.base import Strict
 
 
 def _none_if_blank(value: object) -> object:

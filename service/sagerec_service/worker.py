@@ -22,7 +22,7 @@ def run(app: ASGIApp, listener: socket.socket, expects_edits: bool) -> None:
     # from a slow query's thread.
     sys.setswitchinterval(_SWITCH_SECONDS)
     if expects_edits:
-        import_module("sagerec_index.store.database")  # or the first edit would wait for SQLAlchemy
+        import_module("sagerec_index.live.database")  # or the first edit would wait for SQLAlchemy
     gc.freeze()  # a full collection would otherwise walk every imported object, for tens of milliseconds
     gc.enable()
     uvicorn.Server(_configuration(app)).run([listener])

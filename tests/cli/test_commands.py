@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from sagerec.cli.app import build
 from sagerec_index.store.ledger import Reference
-from sagerec_training import gate
+from sagerec_training.evaluation import gate
 from tests import planted, stores
 
 COMMANDS = get_command(build()).commands

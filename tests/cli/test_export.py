@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import sagerec
-from sagerec_index.edit import ItemFields
-from sagerec_index.recommender import Recommender
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.edits import ItemFields
 from tests import planted, stores
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "  =1", "\uff1d1"]

@@ -6,8 +6,8 @@ import pytest
 
 import sagerec
 from sagerec.snapshot import QueryOptions
-from sagerec_index.edit import ItemFields
-from sagerec_index.requests import Options, RecommendQuery, SimilarQuery
+from sagerec_index.schema.edits import ItemFields
+from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """A store with awkward items, figures to draw and a past."""
 
-from sagerec_index.manifest import CurvePoint, Evaluation, Figure
+from sagerec_index.schema.manifest import CurvePoint, Evaluation, Figure
 from sagerec_index.store.ledger import Verdict
 from tests import planted
 

@@ -3,7 +3,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from sagerec_index.requests import DEFAULT_LIKENESS
+from sagerec_index.schema.requests import DEFAULT_LIKENESS
 from tests.explorer.exhibits import MARKUP, ODD_IDS, SHELL_TEXT, UNTITLED
 
 

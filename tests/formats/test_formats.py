@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import sagerec
-from sagerec_index.manifest import FORMAT
+from sagerec_index.schema.manifest import FORMAT
 from tests import stores
 from tests.formats import record
 from tests.service.conftest import in_process

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 from redis import Redis
 
-from sagerec_index.requests import SimilarQuery
+from sagerec_index.schema.requests import SimilarQuery
 from sagerec_service.cache.memory import MemoryCache
 from sagerec_service.cache.shared import SharedCache
 from tests.servers import wait_until

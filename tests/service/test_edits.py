@@ -94,7 +94,7 @@ def test_an_item_added_through_one_worker_can_at_once_be_hidden_through_another(
 def test_while_the_edits_cannot_be_read_queries_go_on_and_edits_are_refused(store, start):
     client = start(store)
     assert client.delete("/items/5", headers=ADMIN).status_code == 204
-    (store.shelf.root / "edits.sqlite").write_bytes(b"not a database" * 100)
+    (store.backend.root / "edits.sqlite").write_bytes(b"not a database" * 100)
     wait_until(lambda: metric(client, "sagerec_store_problem"))
     assert client.delete("/items/9", headers=ADMIN).status_code == 503
     assert client.get("/readyz").status_code == 200

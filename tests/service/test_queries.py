@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import ContextQuery, RecommendQuery, SimilarQuery
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery
 from sagerec_service.front import MAX_BODY_BYTES
 from tests import planted, stores
 from tests.service.processes import ADMIN, ids

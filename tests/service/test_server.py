@@ -12,7 +12,7 @@ from threading import Event
 import psutil
 import pytest
 
-from sagerec_index.requests import SimilarQuery
+from sagerec_index.schema.requests import SimilarQuery
 from tests import planted, stores
 from tests.servers import HOST, wait_until
 from tests.service.processes import ADMIN, ADMIN_KEY, Service, ids, metric
@@ -180,10 +180,11 @@ def test_after_kill_9_the_port_is_free_and_acknowledged_edits_remain(store, serv
 def test_workers_of_a_parent_that_has_searched_start_afresh_with_one_thread(store, tmp_path):
     script = """if True:
         import sys
-        from sagerec_index.requests import SimilarQuery
+        from sagerec_index.schema.requests import SimilarQuery
         from sagerec_service.server import serve
         from sagerec_service.settings import ServiceSettings
-        from sagerec_index.store.store import Store, StoreSettings
+        from sagerec_index.store.store import Store
+        from sagerec_index.store.store import StoreSettings
         settings = StoreSettings(store=sys.argv[1])
         Store(settings).open().answer(SimilarQuery(movie_id=1))
         serve(settings, ServiceSettings(port=sys.argv[2]))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from sagerec_index.recommender import Recommender
+from sagerec_index.query.recommender import Recommender
 from sagerec_index.store.ledger import Run
 from tests import stores
 from tests.servers import wait_until
@@ -27,7 +27,7 @@ def test_a_service_without_a_model_waits_for_one(tmp_path, start):
 
 def test_a_damaged_version_is_reported_and_the_old_one_serves_on(store, start):
     first, second = store.versions()[0].name, stores.publish(store).version
-    max((store.shelf.versions / second).iterdir(), key=lambda file: file.stat().st_size).write_bytes(b"")
+    max((store.backend.versions / second).iterdir(), key=lambda file: file.stat().st_size).write_bytes(b"")
     client = start(store)
     assert client.get("/similar/1").json()["version"] == first
     assert metric(client, "sagerec_store_problem") == metric(client, "sagerec_model_info", version=first) == 1

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sagerec_index.schema import Strict
-from sagerec_training.items.settings import ItemSettings
-from sagerec_training.people.settings import HistorySettings, UserSettings
-from sagerec_training.tables.settings import DataSettings
+from sagerec_index.schema.base import Strict
+from sagerec_training.data.reading.settings import DataSettings
+from sagerec_training.models.gcl4sr.settings import HistorySettings
+from sagerec_training.models.lightgcn.settings import UserSettings
+from sagerec_training.models.pinsage.settings import ItemSettings
 
 
 class TrainSettings(Strict):

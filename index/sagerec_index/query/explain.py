@@ -5,24 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from sagerec_index.catalogue.audience import Audience
-from sagerec_index.catalogue.live import LiveCatalogue
-from sagerec_index.query.embeddings import Patched
-from sagerec_index.query.kin import Kin
-from sagerec_index.query.taste import Taste
+from sagerec_index.live.catalogue import LiveCatalogue
+from sagerec_index.live.series import LiveSeries
+from sagerec_index.live.vectors import PatchedTable
+from sagerec_index.query.context import QueryContext
+from sagerec_index.version.interactions import Interactions
 
 MIN_PEOPLE_SHOWN = 5
 _MAX_TAGS = 5
 
 
 class Explainer:
-    def __init__(self, catalogue: LiveCatalogue, audience: Audience, vectors: Patched, kin: Kin) -> None:
+    def __init__(
+        self, catalogue: LiveCatalogue, audience: Interactions, vectors: PatchedTable, kin: LiveSeries
+    ) -> None:
         self._catalogue = catalogue
         self._audience = audience
         self._vectors = vectors
         self._kin = kin
 
-    def __call__(self, rows: Sequence[int], taste: Taste) -> list[dict[str, Any]]:
+    def __call__(self, rows: Sequence[int], taste: QueryContext) -> list[dict[str, Any]]:
         """An `answers.Evidence` for each row."""
         named = list(dict.fromkeys(taste.named))
         if not named or not rows:

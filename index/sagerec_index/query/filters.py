@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sagerec_index.arrays import Array
-from sagerec_index.catalogue.live import EditedItem, LiveCatalogue
-from sagerec_index.catalogue.trained import NO_YEAR
-from sagerec_index.errors import QueryError
-from sagerec_index.manifest import Task
-from sagerec_index.requests import GenreMask, Options
-from sagerec_index.search.index import Subset
-from sagerec_index.version import Version
+from sagerec_index.ann.index import Subset
+from sagerec_index.live.catalogue import EditedItem, LiveCatalogue
+from sagerec_index.schema.errors import QueryError
+from sagerec_index.schema.manifest import Task
+from sagerec_index.schema.requests import GenreMask, Options
+from sagerec_index.version.arrays import Array
+from sagerec_index.version.catalogue import NO_YEAR
+from sagerec_index.version.version import Version
 
 Mask = dict[int, float]
 """Genre numbers, with weights that add up to 1."""
@@ -85,7 +85,7 @@ class Eligible:
     @cached_property
     def by_popularity(self) -> Array:
         rows = np.flatnonzero(self._indexed).astype(np.int32)
-        return rows[np.argsort(-self._version.audience.popularity[rows], kind="stable")]
+        return rows[np.argsort(-self._version.interactions.popularity[rows], kind="stable")]
 
     def _trained_mask(self, filter: Filter) -> Array:
         mask = ~self._having_any(filter.forbids)

@@ -6,13 +6,13 @@ from math import sqrt
 
 import numpy as np
 
-from sagerec_index.arrays import Array, Ragged
-from sagerec_index.manifest import Task
-from sagerec_index.query.embeddings import Embeddings, Patched
+from sagerec_index.live.series import LiveSeries
+from sagerec_index.live.vectors import LiveVectors, PatchedTable
+from sagerec_index.query.context import QueryContext
 from sagerec_index.query.filters import Mask
-from sagerec_index.query.kin import Kin
-from sagerec_index.query.taste import Taste
-from sagerec_index.version import Version
+from sagerec_index.schema.manifest import Task
+from sagerec_index.version.arrays import Array, Ragged
+from sagerec_index.version.version import Version
 
 # Scores are logits, and so are these. The first two are reached at likeness 1.
 CONTENT_WEIGHT = 7.0
@@ -32,7 +32,7 @@ class Intent:
 
 
 class IntentBuilder:
-    def __init__(self, version: Version, embeddings: Embeddings, kin: Kin) -> None:
+    def __init__(self, version: Version, embeddings: LiveVectors, kin: LiveSeries) -> None:
         self._version = version
         self._embeddings = embeddings
         self._kin = kin
@@ -41,7 +41,7 @@ class IntentBuilder:
         self._links = Ragged(tables["link_offsets"], tables["link_rows"])
         self._link_bonuses = Ragged(tables["link_offsets"], tables["link_bonuses"])
 
-    def __call__(self, taste: Taste, mask: Mask, likeness: float, strict: bool = True) -> Intent:
+    def __call__(self, taste: QueryContext, mask: Mask, likeness: float, strict: bool = True) -> Intent:
         basis, width = self._version.genre_content.basis, self._version.spaces[taste.task].model_width
         mask = {genre: weight for genre, weight in mask.items() if genre < len(basis)}
         vector = _leaning(self._embeddings.vectors[taste.task], taste) * (likeness * CONTENT_WEIGHT)
@@ -62,7 +62,7 @@ class IntentBuilder:
         bonuses = self._bonuses(taste, crowd, likeness * SERIES_BONUS)
         return Intent(taste.task, vector, bonuses, by_popularity=not taste.seeds)
 
-    def _item_query(self, taste: Taste, mask: Mask) -> Array:
+    def _item_query(self, taste: QueryContext, mask: Mask) -> Array:
         query, tables = _leaning(self._embeddings.queries, taste), self._items
         if not taste.seeds:
             return _scaled(query, _UNLIKE_SHARE * self._sharpness)
@@ -72,7 +72,7 @@ class IntentBuilder:
             )
         return _scaled(query, self._sharpness)
 
-    def _person_query(self, taste: Taste) -> Array:
+    def _person_query(self, taste: QueryContext) -> Array:
         space = self._version.spaces[taste.task]
         if space.network is None:
             query: Array = space.tables["queries"][taste.user].copy()
@@ -88,7 +88,7 @@ class IntentBuilder:
                 query[:-1] += sign * _EXTRA_SEED_WEIGHT / size * towards.mean(0)
         return query
 
-    def _bonuses(self, taste: Taste, link_weight: float, series_bonus: float) -> dict[int, float]:
+    def _bonuses(self, taste: QueryContext, link_weight: float, series_bonus: float) -> dict[int, float]:
         bonuses: dict[int, float] = {}
         for seed in nlargest(_SEEDS_WITH_BONUSES, taste.seeds, key=taste.seeds.__getitem__):
             weight = taste.seeds[seed]
@@ -100,7 +100,7 @@ class IntentBuilder:
         return bonuses
 
 
-def _leaning(table: Patched, taste: Taste) -> Array:
+def _leaning(table: PatchedTable, taste: QueryContext) -> Array:
     """The seeds' weighted mean, less a share of the mean of what is unliked."""
     weights = np.fromiter(taste.seeds.values(), np.float32)
     mean: Array = weights @ table[np.fromiter(taste.seeds, np.int64)]

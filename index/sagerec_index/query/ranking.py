@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sagerec_index.arrays import Array
-from sagerec_index.query.embeddings import Patched
+from sagerec_index.live.vectors import PatchedTable
 from sagerec_index.query.filters import Eligible
 from sagerec_index.query.intent import Intent
-from sagerec_index.requests import MAX_RESULTS
+from sagerec_index.schema.requests import MAX_RESULTS
+from sagerec_index.version.arrays import Array
 
 # A list grows to these lengths in turn. They don't depend on k, so pages are slices of one list.
 _BLOCKS = (20, 100, MAX_RESULTS)
@@ -20,7 +20,7 @@ _MAX_SPREAD = 0.8
 @dataclass(slots=True)
 class Ranker:
     intent: Intent
-    vectors: Patched
+    vectors: PatchedTable
     eligible: Eligible
     excluded: set[int]
     among: Collection[int] | None

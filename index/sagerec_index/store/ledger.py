@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
-from sagerec_index.errors import StoreError
-from sagerec_index.manifest import DataSummary, Figure, Model, Task
-from sagerec_index.schema import Strict
+from sagerec_index.schema.base import Strict
+from sagerec_index.schema.errors import StoreError
+from sagerec_index.schema.manifest import DataSummary, Figure, Model, Task
 
 LEDGER = "ledger.json"
 _RECORDS_WITHOUT_FILES = 50

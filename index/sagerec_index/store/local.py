@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sagerec_index.errors import BusyError
-from sagerec_index.manifest import Manifest
+from sagerec_index.schema.errors import BusyError
+from sagerec_index.schema.manifest import Manifest
+from sagerec_index.store.backend import LockName, reported
+from sagerec_index.store.checksums import VERSION_NAME, verify
 from sagerec_index.store.ledger import LEDGER
-from sagerec_index.store.seal import VERSION_NAME, verify
-from sagerec_index.store.shelf import LockName, reported
 
 DRAFT_PREFIX = ".draft-"
 
 
-class LocalShelf:
+class LocalBackend:
     """Reading creates nothing, so the folder may be missing or read-only."""
 
     def __init__(self, root: Path) -> None:

@@ -9,18 +9,18 @@ from tempfile import gettempdir
 
 from xxhash import xxh3_64_hexdigest
 
-from sagerec_index.errors import DamagedVersionError, StoreError
-from sagerec_index.manifest import Manifest
+from sagerec_index.schema.errors import DamagedVersionError, StoreError
+from sagerec_index.schema.manifest import Manifest
+from sagerec_index.store.backend import LockName, reported
+from sagerec_index.store.checksums import VERSION_NAME
 from sagerec_index.store.ledger import LEDGER
-from sagerec_index.store.local import LocalShelf
-from sagerec_index.store.seal import VERSION_NAME
+from sagerec_index.store.local import LocalBackend
 from sagerec_index.store.settings import StoreSettings
-from sagerec_index.store.shelf import LockName, reported
 
 _DOWNLOAD_PATIENCE = 3600
 
 
-class RemoteShelf:
+class RemoteBackend:
     """Relies on what S3, Google Cloud Storage and Azure promise: an object is replaced whole."""
 
     def __init__(self, settings: StoreSettings) -> None:
@@ -32,7 +32,7 @@ class RemoteShelf:
         self.location: str = self._files.unstrip_protocol(self._root)  # without a password
         self._database_url = settings.database_url
         cache = settings.cache_dir or _private_temporary_folder()
-        self._copies = LocalShelf(cache.absolute() / xxh3_64_hexdigest(self.location.encode()))
+        self._copies = LocalBackend(cache.absolute() / xxh3_64_hexdigest(self.location.encode()))
         self.drafts = self._copies.drafts
         self._last_read: tuple[str, bytes] = ("", b"")
         self._lock_checks: list[Callable[[], None]] = []
@@ -88,7 +88,7 @@ class RemoteShelf:
             raise StoreError(
                 "changing a remote store needs PostgreSQL for its lock: set SAGEREC_DATABASE_URL"
             )
-        from sagerec_index.store.postgres import advisory_lock, open_postgres  # readers may have no database
+        from sagerec_index.live.postgres import advisory_lock, open_postgres  # readers may have no database
 
         database = open_postgres(self._database_url.get_secret_value())
         with advisory_lock(database, f"{name} lock of {self.location}", seconds) as check:

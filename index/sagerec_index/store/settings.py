@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, SecretStr, field_validator
 
-from sagerec_index.schema import Strict
+from sagerec_index.schema.base import Strict
 
 _POSTGRESQL = ("postgresql://", "postgres://", "postgresql+psycopg://")
 

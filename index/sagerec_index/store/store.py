@@ -9,19 +9,19 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
-from sagerec_index.catalogue.trained import Catalogue
-from sagerec_index.errors import DamagedVersionError, FormatError, NoModelError, StoreError
-from sagerec_index.manifest import Contents, Manifest
-from sagerec_index.store.edits import Edits
+from sagerec_index.live.edits import Edits
+from sagerec_index.schema.errors import DamagedVersionError, FormatError, NoModelError, StoreError
+from sagerec_index.schema.manifest import Contents, Manifest
+from sagerec_index.store.backend import Backend, reported
+from sagerec_index.store.checksums import new_name, seal
 from sagerec_index.store.erasure import copy_without
 from sagerec_index.store.ledger import Ledger, Record, Run, Verdict
-from sagerec_index.store.local import DRAFT_PREFIX, LocalShelf
-from sagerec_index.store.seal import new_name, seal
+from sagerec_index.store.local import DRAFT_PREFIX, LocalBackend
 from sagerec_index.store.settings import StoreSettings
-from sagerec_index.store.shelf import Shelf, reported
+from sagerec_index.version.catalogue import Catalogue
 
 if TYPE_CHECKING:
-    from sagerec_index.recommender import Recommender
+    from sagerec_index.query.recommender import Recommender
 
 log = logging.getLogger("sagerec.store")
 
@@ -33,19 +33,19 @@ class Store:
 
     def __init__(self, settings: StoreSettings) -> None:
         self.settings = settings
-        self.shelf: Shelf
+        self.backend: Backend
         location, edits_file = settings.store.removeprefix("file://"), None
         if "://" in location:
-            from sagerec_index.store.remote import RemoteShelf  # fsspec is slow to import
+            from sagerec_index.store.remote import RemoteBackend  # fsspec is slow to import
 
-            self.shelf = RemoteShelf(settings)
+            self.backend = RemoteBackend(settings)
         else:
             root = Path(location).expanduser().absolute()
-            self.shelf, edits_file = LocalShelf(root), root / "edits.sqlite"
-        self.edits = Edits(self.shelf, edits_file, settings.database_url)
+            self.backend, edits_file = LocalBackend(root), root / "edits.sqlite"
+        self.edits = Edits(self.backend, edits_file, settings.database_url)
 
     def ledger(self) -> Ledger:
-        return Ledger.parse(self.shelf.read_ledger())
+        return Ledger.parse(self.backend.read_ledger())
 
     def versions(self) -> list[Record]:
         """Newest first, with the runs that the gate rejected."""
@@ -56,20 +56,20 @@ class Store:
 
     def open(self) -> "Recommender":
         """The live version with the edits as they are now. A `Follower` keeps up with changes."""
-        from sagerec_index.store.follower import Follower  # listing versions needs no FAISS
+        from sagerec_index.store.watcher import Follower  # listing versions needs no FAISS
 
         follower = Follower(self)
         follower.refresh()
         if follower.current is None:
             raise NoModelError(
-                follower.problem or f"{self.shelf.location} holds no model: run `sagerec train`"
+                follower.problem or f"{self.backend.location} holds no model: run `sagerec train`"
             )
         return follower.current
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Held for the whole of a run that adds versions. Rollbacks and edits don't wait for it."""
-        with self.shelf.lock("training", seconds=0):
+        with self.backend.lock("training", seconds=0):
             self._tidy()
             yield
 
@@ -77,8 +77,8 @@ class Store:
     def staging(self) -> Iterator[Path]:
         """An empty folder, which only its owner can read because versions hold people's histories."""
         with reported("write the new version", OSError):
-            self.shelf.drafts.mkdir(parents=True, exist_ok=True)
-            folder = Path(mkdtemp(prefix=DRAFT_PREFIX, dir=self.shelf.drafts))
+            self.backend.drafts.mkdir(parents=True, exist_ok=True)
+            folder = Path(mkdtemp(prefix=DRAFT_PREFIX, dir=self.backend.drafts))
             try:
                 yield folder
             finally:
@@ -88,7 +88,7 @@ class Store:
         """Makes a staging folder the live version, and prunes. The caller holds the lock."""
         genres = Catalogue(folder).genre_names
         manifest = seal(folder, contents)
-        self.shelf.add(manifest.version, folder)
+        self.backend.add(manifest.version, folder)
         record = _record(manifest.version, manifest.created, contents, verdict or Verdict())
         keep = self.settings.keep_versions
         self._amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
@@ -107,7 +107,7 @@ class Store:
     def rollback(self, name: str | None = None) -> Record:
         """Makes a kept version live, by default the one before the live one."""
         target = _rollback_target(self.ledger(), name)
-        self.shelf.fetch(target)
+        self.backend.fetch(target)
         live = self._amend(lambda ledger: ledger.with_live(_rollback_target(ledger, target))).live
         assert live is not None
         return live
@@ -127,28 +127,28 @@ class Store:
                     log.warning("%s. It may hold this person, so it is deleted.", error)
                     unreadable.add(name)
             self._amend(lambda ledger: ledger.renamed(names).without_files_of(unreadable))
-            self.shelf.keep_only(self.ledger().kept)
+            self.backend.keep_only(self.ledger().kept)
         return names
 
     def _add_copy_without(self, user_id: str, name: str) -> str | None:
-        source, manifest = self.shelf.fetch(name)
+        source, manifest = self.backend.fetch(name)
         with self.staging() as folder:
             if not copy_without(user_id, source, folder):
                 return None
             replacement = seal(folder, manifest, manifest.created).version
-            self.shelf.add(replacement, folder)
+            self.backend.add(replacement, folder)
         return replacement
 
     def _amend(self, change: Callable[[Ledger], Ledger]) -> Ledger:
-        with self.shelf.lock("ledger", _LEDGER_PATIENCE):
+        with self.backend.lock("ledger", _LEDGER_PATIENCE):
             ledger = change(self.ledger())
-            self.shelf.write_ledger(ledger.model_dump_json().encode())
+            self.backend.write_ledger(ledger.model_dump_json().encode())
         return ledger
 
     def _tidy(self) -> None:
         kept = self.ledger().kept
         try:
-            self.shelf.keep_only(kept)
+            self.backend.keep_only(kept)
         except StoreError as error:  # NFS, for one, can't delete what is open. The next run tries again.
             log.warning("%s", error)
 

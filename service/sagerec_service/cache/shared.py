@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from xxhash import xxh3_64_digest
 
-from sagerec_index.errors import SagerecError
+from sagerec_index.schema.errors import SagerecError
 
 if TYPE_CHECKING:  # redis-py is slow to import, and many services do without it
     from redis.asyncio import Connection

@@ -8,8 +8,8 @@ from typing import get_args
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from sagerec_index.arrays import Array
 from sagerec_index.store.ledger import Ledger, Outcome
+from sagerec_index.version.arrays import Array
 from sagerec_service.cache.shared import SharedCache
 from sagerec_service.live import Live
 from sagerec_service.metrics.tally import BOUNDS, ENDPOINTS, STATUSES, TIERS, Tally

@@ -12,7 +12,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from sagerec_index.arrays import Array
+from sagerec_index.version.arrays import Array
 
 Tier = Literal["memory", "redis", "miss"]
 

@@ -7,9 +7,9 @@ from hashlib import blake2b
 import orjson
 from starlette.types import Scope
 
-from sagerec_index.errors import QueryError, UnknownItemError
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import Query, RecommendQuery
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.errors import QueryError, UnknownItemError
+from sagerec_index.schema.requests import Query, RecommendQuery
 from sagerec_service.cache.shared import SharedCache
 from sagerec_service.live import Live, Snapshot
 from sagerec_service.metrics.tally import Tier

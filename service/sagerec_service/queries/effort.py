@@ -1,7 +1,7 @@
 """Tells the queries that take a millisecond at most from those that may hold up other requests."""
 
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import Query, RecommendQuery
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import Query, RecommendQuery
 
 _FEW = 100
 _LARGE_CATALOGUE = 50_000

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 from starlette.types import Scope
 
-from sagerec_index.requests import ContextQuery, Options, Query, RecommendQuery, SimilarQuery
-from sagerec_index.schema import Strict
+from sagerec_index.schema.base import Strict
+from sagerec_index.schema.requests import ContextQuery, Options, Query, RecommendQuery, SimilarQuery
 from sagerec_service.problems import invalid
 
 MAX_BATCH_QUERIES = 1000

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from sagerec_index.answers import Item, ItemMap
-from sagerec_index.requests import MAX_RESULTS
-from sagerec_index.schema import Strict
+from sagerec_index.schema.answers import Item, ItemMap
+from sagerec_index.schema.base import Strict
+from sagerec_index.schema.requests import MAX_RESULTS
 from sagerec_service.problems import documented
 from sagerec_service.routes.common import Current, PathId
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import Id
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import Id
 from sagerec_service.live import Live
 
 

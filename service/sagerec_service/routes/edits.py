@@ -8,8 +8,8 @@ import logging
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from sagerec_index.answers import Item
-from sagerec_index.edit import Edit, ItemFields
+from sagerec_index.schema.answers import Item
+from sagerec_index.schema.edits import Edit, ItemFields
 from sagerec_service.problems import Refusal, documented
 from sagerec_service.routes.common import Current, LiveState, PathId
 

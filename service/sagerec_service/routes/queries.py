@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel
 
-from sagerec_index.answers import Answer
-from sagerec_index.requests import ContextQuery, Options, RecommendQuery
+from sagerec_index.schema.answers import Answer
+from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery
 from sagerec_service.metrics.tally import TIERS
 from sagerec_service.problems import Problem, documented
 from sagerec_service.queries.parsing import Batch

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 from starlette.responses import PlainTextResponse
 
-from sagerec_index.manifest import Contents
+from sagerec_index.schema.manifest import Contents
 from sagerec_index.store.ledger import Record, Run
 from sagerec_service.problems import documented
 from sagerec_service.routes.common import Current, LiveState

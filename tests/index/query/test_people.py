@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from sagerec_index.edit import Edit
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import RecommendQuery, SimilarQuery
-from sagerec_training.learned import Learned
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.edits import Edit
+from sagerec_index.schema.requests import RecommendQuery, SimilarQuery
+from sagerec_training.models.interface import Learned
 from tests import planted
 
 
@@ -18,9 +18,9 @@ def ids(answer):
 
 def test_a_stranger_gets_the_most_taken_items(version):
     answer = ask(Recommender(version), user_id="nobody", genre=["Drama"], exclude=["2"])
-    taken = [version.audience.taken_by(version.catalogue.ids.row(str(n))) for n in range(6, 400, 4)]
+    taken = [version.interactions.taken_by(version.catalogue.ids.row(str(n))) for n in range(6, 400, 4)]
     assert answer.model == "popular"
-    found = [version.audience.taken_by(version.catalogue.ids.row(id)) for id in ids(answer)]
+    found = [version.interactions.taken_by(version.catalogue.ids.row(id)) for id in ids(answer)]
     assert found == sorted(taken, reverse=True)[:10]
 
 

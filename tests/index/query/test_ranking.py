@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sagerec_index.edit import Edit
-from sagerec_index.errors import QueryError, UnknownItemError
-from sagerec_index.query.taste import Taste
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import ContextQuery, RecommendQuery, SimilarQuery
+from sagerec_index.query.context import QueryContext
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.edits import Edit
+from sagerec_index.schema.errors import QueryError, UnknownItemError
+from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery
 from tests import planted
 
 NAMES = [*planted.GENRES, "Musical"]
@@ -78,7 +78,7 @@ def test_pages_are_slices_of_one_list(version, chosen, offset, k):
 def test_the_order_is_that_of_scoring_every_item(version, likeness):
     recommender = Recommender(version)
     row = recommender.catalogue.require("1")
-    intent = recommender.intent(Taste.of_item(row), {}, likeness)
+    intent = recommender.intent(QueryContext.of_item(row), {}, likeness)
     scores = version.spaces["items"].vectors @ intent.vector
     scores[list(intent.bonuses)] += list(intent.bonuses.values())
     expected = np.sort(np.delete(scores, row))[::-1][:150]

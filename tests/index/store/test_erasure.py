@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from xxhash import xxh3_64_intdigest
 
-from sagerec_index.errors import BusyError
-from sagerec_index.requests import RecommendQuery
-from sagerec_index.store.follower import Follower
-from sagerec_training.learned import Learned
+from sagerec_index.schema.errors import BusyError
+from sagerec_index.schema.requests import RecommendQuery
+from sagerec_index.store.watcher import Follower
+from sagerec_training.models.interface import Learned
 from tests import planted, stores
 
 PERSON = "alice@example.org"

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import fsspec
 import pytest
 
-from sagerec_index.edit import ItemFields
-from sagerec_index.errors import EditsRefusedError, StoreError
-from sagerec_index.store.follower import Follower
+from sagerec_index.schema.edits import ItemFields
+from sagerec_index.schema.errors import EditsRefusedError, StoreError
+from sagerec_index.store.watcher import Follower
 from tests import planted, stores
 
 
@@ -30,7 +30,7 @@ def test_without_postgresql_it_can_only_be_read(remote, tmp_path):
 
 def test_a_machine_downloads_a_version_once_and_keeps_two(remote, tmp_path, monkeypatch):
     workers = [Follower(replica(remote, tmp_path / "machine")) for _ in range(3)]
-    shelf, downloads, names = type(remote.shelf), [], []
+    shelf, downloads, names = type(remote.backend), [], []
     download = shelf._download
     monkeypatch.setattr(shelf, "_download", lambda self, name: (downloads.append(name), download(self, name)))
     for _ in range(3):
@@ -43,7 +43,7 @@ def test_a_machine_downloads_a_version_once_and_keeps_two(remote, tmp_path, monk
 
 def test_a_damaged_copy_is_replaced_and_a_damaged_object_is_rejected(remote, s3_server):
     first = stores.publish(remote)
-    (remote.shelf.fetch(first.version)[0] / "items.vectors.npy").write_bytes(b"")
+    (remote.backend.fetch(first.version)[0] / "items.vectors.npy").write_bytes(b"")
     second = stores.publish(remote)
     s3_server.files().pipe_file(f"{remote.settings.store}/versions/{second.version}/item_years.npy", b"short")
     follower = Follower(remote)

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from sagerec_index.errors import BusyError, DamagedVersionError, NoModelError, StoreError
-from sagerec_index.manifest import FORMAT
-from sagerec_index.requests import SimilarQuery
+from sagerec_index.schema.errors import BusyError, DamagedVersionError, NoModelError, StoreError
+from sagerec_index.schema.manifest import FORMAT
+from sagerec_index.schema.requests import SimilarQuery
 from sagerec_index.store.ledger import Verdict
 from tests import planted, stores
 from tests.servers import wait_until
@@ -33,7 +33,7 @@ def test_an_empty_store_says_what_to_do(anywhere):
         anywhere.open()
     with pytest.raises(NoModelError):
         anywhere.rollback()
-    assert not Path(anywhere.shelf.location).exists()
+    assert not Path(anywhere.backend.location).exists()
 
 
 def test_rollback_steps_back_and_a_name_goes_forward(anywhere):
@@ -55,7 +55,7 @@ def test_pruning_spares_the_live_version_and_the_one_before(anywhere):
         stores.publish(anywhere)
     assert statuses(anywhere) == ["kept", "rolled back", "rolled back", "rolled back", "live"]
     with pytest.raises(DamagedVersionError):
-        anywhere.shelf.fetch(second)
+        anywhere.backend.fetch(second)
     with pytest.raises(StoreError, match="is kept"):
         anywhere.rollback(second)
     assert anywhere.rollback().name == first
@@ -110,7 +110,7 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_version_live(tmp_path):
     killer = """
         import itertools, os, shutil, signal, sys
         import filelock
-        from sagerec_index.manifest import Contents
+        from sagerec_index.schema.manifest import Contents
         from tests import stores
         store, contents = stores.at(sys.argv[1], keep_versions=2), Contents.model_validate_json(sys.argv[3])
 
@@ -133,7 +133,7 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_version_live(tmp_path):
             before = store.ledger().lineage[-1]
             status = os.waitpid(os.fork() or publish(step), 0)[1]
             lineage = store.ledger().lineage
-            assert before in lineage and all(map(store.shelf.fetch, lineage))
+            assert before in lineage and all(map(store.backend.fetch, lineage))
             print("old" if lineage[-1] == before else "new")
             if not status:
                 break
@@ -145,7 +145,7 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_version_live(tmp_path):
         assert process.wait() == 0
     assert outcomes == sorted(outcomes, reverse=True)
     assert min(outcomes.count("old"), outcomes.count("new")) > 5
-    assert sorted(folder.name for folder in store.shelf.drafts.iterdir()) == sorted(store.ledger().kept)
+    assert sorted(folder.name for folder in store.backend.drafts.iterdir()) == sorted(store.ledger().kept)
 
 
 def test_other_files_in_the_folder_are_left_alone(tmp_path):

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from sagerec_index.catalogue.trained import Catalogue
-from sagerec_training.assembly import write_catalogue
-from sagerec_training.evaluation import figures
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_training.evaluation import metrics
 from sagerec_training.evaluation.baselines import Baselines
 from sagerec_training.evaluation.holdout import hold_out_future, hold_out_users, next_pairs
 from sagerec_training.evaluation.items import Exam
 from sagerec_training.evaluation.split import Split
+from sagerec_training.run.assemble import write_catalogue
 from tests import planted
 
 
@@ -16,13 +16,13 @@ def pairs_of(histories):
 
 
 def test_ndcg_counts_the_relevant_items_that_were_missed():
-    metrics = figures.ranking_metrics([7, *range(100, 119)], {7, 8, 9}, 20)
-    assert metrics == pytest.approx({"ndcg": 0.469, "recall": 1 / 3, "hit_rate": 1, "mrr": 1}, abs=5e-4)
+    found = metrics.ranking_metrics([7, *range(100, 119)], {7, 8, 9}, 20)
+    assert found == pytest.approx({"ndcg": 0.469, "recall": 1 / 3, "hit_rate": 1, "mrr": 1}, abs=5e-4)
 
 
 def test_an_interval_holds_the_truth_about_95_times_in_100():
     rng = np.random.default_rng(0)
-    found = [figures.mean_of((rng.random(200) < 0.3).astype(float)) for _ in range(200)]
+    found = [metrics.mean_of((rng.random(200) < 0.3).astype(float)) for _ in range(200)]
     assert 0.9 <= np.mean([figure.low <= 0.3 <= figure.high for figure in found]) <= 0.99
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from sagerec_index.arrays import Array, Ragged
-from sagerec_training.histories import Histories
+from sagerec_index.version.arrays import Array, Ragged
+from sagerec_training.data.histories import Histories
 
 Scorer = Callable[[int], Array]
 """From an item to a score for every item."""

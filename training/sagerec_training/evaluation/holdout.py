@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sagerec_index.arrays import Array
-from sagerec_index.errors import DataError
-from sagerec_training.dataset import Dataset, scramble
+from sagerec_index.schema.errors import DataError
+from sagerec_index.version.arrays import Array
+from sagerec_training.data.dataset import Dataset, scramble
+from sagerec_training.data.histories import Histories
 from sagerec_training.evaluation.split import Split
-from sagerec_training.histories import Histories
 
 _VALIDATION_SHARE, _TEST_SHARE = 0.05, 0.1
 _MAX_TEST_USERS = 3000

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from sagerec_index.arrays import Array, Ragged
-from sagerec_index.catalogue.trained import Catalogue
-from sagerec_index.manifest import Evaluation, Figure
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import DEFAULT_LIKENESS, SimilarQuery
-from sagerec_training.evaluation import figures
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.manifest import Evaluation, Figure
+from sagerec_index.schema.requests import DEFAULT_LIKENESS, SimilarQuery
+from sagerec_index.version.arrays import Array, Ragged
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_training.evaluation import metrics
 from sagerec_training.evaluation.baselines import Baselines, Scorer
 from sagerec_training.evaluation.holdout import Pairs, head_degree, next_pairs
 from sagerec_training.evaluation.split import Split
@@ -38,7 +38,7 @@ def evaluate_items(recommender: Recommender, split: Split) -> Evaluation | None:
         people=exam.people,
         k=K,
         methods={method: named for method, (named, _) in marked.items()},
-        lift=figures.lift_of(marked[name][1], marked["popularity"][1]),
+        lift=metrics.lift_of(marked[name][1], marked["popularity"][1]),
     )
 
 
@@ -98,9 +98,9 @@ class Exam:
         if self._catalogue.genre_names:
             subsets["genre_overlap"] = (warm, self._genre_overlap(plain)[warm])
         means = {
-            n: figures.per_person(pairs.people[s], values) for n, (s, values) in subsets.items() if s.any()
+            n: metrics.per_person(pairs.people[s], values) for n, (s, values) in subsets.items() if s.any()
         }
-        named = {name: figures.mean_of(values) for name, values in means.items()}
+        named = {name: metrics.mean_of(values) for name, values in means.items()}
         return named | {"coverage": self._coverage(plain)}, means["hit_rate"]
 
     def _ask(self, lister: Lister) -> tuple[Ragged, Ragged]:
@@ -136,10 +136,10 @@ class Exam:
         listed, items = np.unique(lists.values, return_inverse=True)
         shown = sparse.csr_array((np.ones(len(items), np.float32), (people, items)))
         drawn = np.array(
-            [np.count_nonzero(shown[draw].sum(0)) for draw in figures.resamples(shown.shape[0])[:50]]
+            [np.count_nonzero(shown[draw].sum(0)) for draw in metrics.resamples(shown.shape[0])[:50]]
         )
         size = len(self._catalogue)
-        return figures.figure(len(listed) / size, ((drawn - drawn.mean() + len(listed)) / size).clip(0, 1))
+        return metrics.figure(len(listed) / size, ((drawn - drawn.mean() + len(listed)) / size).clip(0, 1))
 
 
 def _ranks(lists: Ragged, pairs: Pairs) -> Array:

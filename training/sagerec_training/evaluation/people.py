@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sagerec_index.arrays import Array, Ragged, offsets_of, spans
-from sagerec_index.ids import Ids
-from sagerec_index.manifest import Evaluation
-from sagerec_index.recommender import Recommender
-from sagerec_index.requests import DEFAULT_LIKENESS, RecommendQuery
-from sagerec_training.evaluation import figures
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.manifest import Evaluation
+from sagerec_index.schema.requests import DEFAULT_LIKENESS, RecommendQuery
+from sagerec_index.version.arrays import Array, Ragged, offsets_of, spans
+from sagerec_index.version.ids import Ids
+from sagerec_training.data.histories import Histories
+from sagerec_training.evaluation import metrics
 from sagerec_training.evaluation.holdout import draws_from, has_pairs
 from sagerec_training.evaluation.split import Split
-from sagerec_training.histories import Histories
 
 _USER_K, _HISTORY_K = 20, 10  # as in the NGCF and GCL4SR papers
 _USER_SHARE = 0.1
@@ -137,17 +137,17 @@ def _evaluate(
         people=len(np.unique(questions.users)),
         k=k,
         methods={
-            m: {metric: figures.mean_of(v) for metric, v in named.items()} for m, named in marks.items()
+            m: {metric: metrics.mean_of(v) for metric, v in named.items()} for m, named in marks.items()
         },
-        lift=figures.lift_of(marks[name]["hit_rate"], marks["popularity"]["hit_rate"]),
+        lift=metrics.lift_of(marks[name]["hit_rate"], marks["popularity"]["hit_rate"]),
     )
 
 
 def _mark(lists: list[list[int]], questions: Questions, k: int) -> dict[str, Array]:
     """Each metric's mean for each person."""
     marks = [
-        figures.ranking_metrics(rows, set(questions.wanted[n].tolist()), k) for n, rows in enumerate(lists)
+        metrics.ranking_metrics(rows, set(questions.wanted[n].tolist()), k) for n, rows in enumerate(lists)
     ]
     return {
-        name: figures.per_person(questions.users, np.array([m[name] for m in marks])) for name in marks[0]
+        name: metrics.per_person(questions.users, np.array([m[name] for m in marks])) for name in marks[0]
     }

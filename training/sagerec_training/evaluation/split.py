@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sagerec_training.histories import Histories
+from sagerec_training.data.histories import Histories
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""Exact search, for small catalogues and small subsets."""
+
+from math import sqrt
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from sagerec_index.ann import scans
+from sagerec_index.version.arrays import Array
+
+_MAX_LISTED_SHARE = 0.5  # above this, a pass over all half-precision codes beats fetching float rows
+_SUMMING_ERROR = 1e-5  # what float32 sums may lose, as a share of the vectors' lengths
+_BLOCK = 10_000
+
+
+def nearest(vectors: Array, rows: Array, queries: Array, count: int) -> scans.Hits:
+    """For each of many queries, the best of at least `count` rows."""
+    best: Any = faiss.ResultHeap(len(queries), count, keep_max=True)
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        # For a few hundred queries `faiss.knn` does without BLAS, and takes several times as long.
+        best.add_result_subset(np.arange(len(queries)), queries @ vectors[block].T, block)
+    best.finalize()
+    return best.D, best.I
+
+
+class ListedRows:
+    """Scans only its own rows."""
+
+    def __init__(self, vectors: Array, mask: Array) -> None:
+        self._vectors = vectors
+        self._rows = np.flatnonzero(mask)
+
+    def search(self, query: Array, count: int) -> Array:
+        return scans.scan_rows(self._vectors, self._rows, query, count)[1]
+
+
+class ExactIndex:
+    """Half-precision codes, which halve the memory that a scan reads."""
+
+    def __init__(self, file: Path, vectors: Array, rounding: float) -> None:
+        self.codes = scans.map_index(file)
+        self.vectors = vectors
+        self.rounding = rounding
+        """No code is further than this from its vector."""
+
+    @staticmethod
+    def write(file: Path, vectors: Array) -> float:
+        """Returns the index's `rounding`."""
+        half = faiss.ScalarQuantizer.QT_fp16
+        index = faiss.IndexScalarQuantizer(
+            scans.code_width(vectors.shape[1]), half, faiss.METRIC_INNER_PRODUCT
+        )
+        rounding = 0.0
+        for start in range(0, len(vectors), _BLOCK):
+            index.add(block := scans.padded(vectors[start : start + _BLOCK]))
+            errors = np.linalg.norm(block - index.reconstruct_n(start, len(block)), axis=1)
+            rounding = max(rounding, float(np.max(errors + _SUMMING_ERROR * np.linalg.norm(block, axis=1))))
+        faiss.write_index(index, str(file))
+        return rounding
+
+    def subset(self, mask: Array) -> "ListedRows | MostRows":
+        if np.count_nonzero(mask) <= _MAX_LISTED_SHARE * len(mask):
+            return ListedRows(self.vectors, mask)
+        return MostRows(self, mask)
+
+
+class MostRows:
+    """Scans the codes for a few spare rows, and checks that rounding can't have hidden a better one."""
+
+    def __init__(self, index: ExactIndex, mask: Array) -> None:
+        self._index = index
+        self._mask = mask
+        self._size = int(np.count_nonzero(mask))
+        self._parameters = scans.admitting(mask)
+
+    def search(self, query: Array, count: int) -> Array:
+        index, with_spares = self._index, count + 3 + count // 16
+        if with_spares < self._size:
+            scores, rows = scans.scan_codes(index.codes, self._parameters, query, with_spares)
+            if scores[count - 1] - scores[-1] > 2 * index.rounding * sqrt(query.dot(query)):
+                return rows
+        return ListedRows(index.vectors, self._mask).search(query, count)

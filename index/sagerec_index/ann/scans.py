@@ -1,0 +1,75 @@
+"""The calls into FAISS that a search makes, past Python wrappers that cost as much as a small scan."""
+
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from faiss import swig_ptr
+
+from sagerec_index.version.arrays import Array
+
+Hits = tuple[Array, Array]
+"""Scores and their rows, best first."""
+
+_LANES = 16  # FAISS decodes 8-bit codes 25 times slower at a width that is no multiple of this
+_UNTYPED: Any = faiss  # its stubs leave out the calls that take pointers, and the wrappers' arguments
+
+
+def code_width(columns: int) -> int:
+    return columns + -columns % _LANES
+
+
+def padded(vectors: Array) -> Array:
+    wide = np.zeros((*vectors.shape[:-1], code_width(vectors.shape[-1])), np.float32)
+    wide[..., : vectors.shape[-1]] = vectors
+    return wide
+
+
+def map_index(file: Path) -> Any:
+    return faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC)
+
+
+def admitting(mask: Array, cell_count: int = 0) -> Any:
+    """Search parameters that admit only the rows that `mask` marks. An inverted file gives its cell count."""
+    selector = None if mask.all() else _UNTYPED.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
+    if not cell_count:
+        return _UNTYPED.SearchParameters(sel=selector)
+    parameters = _UNTYPED.SearchParametersIVF(sel=selector, nprobe=cell_count)
+    if hasattr(parameters, "sel_after_distance"):  # faster with the same results, but FAISS 1.15 lacks it
+        parameters.sel_after_distance = True
+    return parameters
+
+
+def scan_rows(vectors: Array, rows: Array, query: Array, count: int) -> Hits:
+    """The best of these int64 rows, exactly."""
+    scores, found = _room_for(count := min(count, len(rows)))
+    if count:
+        query, (size, width) = np.ascontiguousarray(query, np.float32), vectors.shape
+        inputs = swig_ptr(query), swig_ptr(vectors), swig_ptr(rows), width, 1, size, len(rows)
+        _UNTYPED.knn_inner_products_by_idx(*inputs, count, swig_ptr(scores), swig_ptr(found))
+    return scores, found
+
+
+def scan_codes(index: Any, parameters: Any, query: Array, count: int) -> Hits:
+    """The best of a flat index, which must admit `count` rows."""
+    scores, found = _room_for(count)
+    query = padded(query)
+    index.search_c(1, swig_ptr(query), count, swig_ptr(scores), swig_ptr(found), parameters)
+    return scores, found
+
+
+def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: Array, count: int) -> Hits:
+    """The best of some cells of an inverted file, which must admit `count` rows. `means` adds to scores."""
+    scores, found = _room_for(count)
+    # FAISS skips cell -1, so every search can share one `nprobe`, the number of cells.
+    probed, added = np.full(len(means), -1, np.int64), np.zeros(len(means), np.float32)
+    probed[: len(cells)], added[: len(cells)] = cells, means[cells]
+    inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(added)
+    index.search_preassigned_c(*inputs, swig_ptr(scores), swig_ptr(found), False, parameters)
+    return scores, found
+
+
+def _room_for(count: int) -> Hits:
+    faiss.omp_set_num_threads(1)  # OpenMP keeps this setting for each thread, and any thread may search
+    return np.empty(count, np.float32), np.empty(count, np.int64)

@@ -1,1 +1,0 @@
-"""What is known of each item, and of the people who took it."""

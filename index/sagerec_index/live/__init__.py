@@ -1,0 +1,1 @@
+"""What has happened since training: events and changes to the catalogue."""

@@ -1,0 +1,129 @@
+"""The trained catalogue with the live edits applied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import orjson
+
+from sagerec_index.schema.answers import Item
+from sagerec_index.schema.edits import Edit
+from sagerec_index.schema.errors import QueryError, UnknownItemError
+from sagerec_index.version.arrays import Array
+from sagerec_index.version.catalogue import NO_YEAR, Catalogue, card
+from sagerec_index.version.title_index import name_length, search_words
+from sagerec_index.version.titles import words_of, year_of
+
+_GENRES_NAMED_IN_ERRORS = 30
+_EXACT = 2**40  # outweighs any popularity
+
+
+@dataclass(frozen=True)
+class EditedItem:
+    title: str
+    year: int
+    genres: tuple[int, ...]
+    card: bytes
+
+
+class LiveCatalogue:
+    """Trained items and genres keep their numbers, and added ones are numbered after them."""
+
+    def __init__(self, trained: Catalogue, edits: Sequence[Edit], genre_order: Sequence[str]) -> None:
+        self.trained = trained
+        self.genre_names = list(trained.genre_names)
+        self._genre_numbers = {name.casefold(): n for n, name in enumerate(self.genre_names)}
+        self._genre_numbers |= {name: n for n, name in enumerate(self.genre_names)}  # two may fold alike
+        order = [self._add_genre(name) for name in genre_order]
+        self._added: dict[str, int] = {}
+        self.hidden: set[int] = set()
+        self.edited: dict[int, EditedItem] = {}
+        for edit in sorted(edits, key=lambda edit: edit.id):
+            self._apply(edit)
+        self.edited = dict(sorted(self.edited.items()))
+        self.genre_order = list(dict.fromkeys([*order, *range(len(self.genre_names))]))
+        self.replaced = [row for row in (*self.hidden, *self.edited) if row < len(trained)]
+        self.size = len(trained) + len(self._added)
+
+    def row(self, id: str) -> int | None:
+        row = self.trained.ids.row(id)
+        if row is None:
+            return self._added.get(id)
+        return None if row in self.hidden else row
+
+    def require(self, id: str) -> int:
+        row = self.row(id)
+        if row is None:
+            raise UnknownItemError(f"no item has the id {id!r}")
+        return row
+
+    def card(self, row: int) -> bytes:
+        return self.edited[row].card if row in self.edited else self.trained.cards[row]
+
+    def item(self, row: int) -> Item:
+        return Item.model_validate_json(self.card(row))
+
+    def genres(self, row: int) -> Sequence[int]:
+        return self.edited[row].genres if row in self.edited else self.trained.genres[row].tolist()
+
+    def tags(self, row: int) -> list[int]:
+        return self.trained.tags[row].tolist() if row < len(self.trained) else []
+
+    def genre_number(self, name: str, option: str) -> int:
+        number = self._find_genre(name)
+        if number is None:
+            raise QueryError(option, f"unknown genre {name!r}. {self._valid_genres(name)}")
+        return number
+
+    def search(self, text: str, count: int, popularity: Array) -> list[int]:
+        """Titles that hold the words of `text`: exact ones first, then the most taken."""
+        words, length, titles = search_words(text), name_length(text), self.trained.titles
+        if text.strip() and not words:
+            return []
+        matches = titles.holding(words, whole=False)
+        matches[self.replaced] = False
+        is_exact = titles.holding(words, whole=True) & (titles.name_lengths == length) & bool(words)
+        rows = np.flatnonzero(matches)
+        keys = -(is_exact[rows] * _EXACT + popularity[rows])
+        if len(rows) > count:
+            best = keys <= np.partition(keys, count)[count]
+            rows, keys = rows[best], keys[best]
+        order = keys.argsort(kind="stable")[:count]
+        found = list(zip(keys[order].tolist(), rows[order].tolist(), strict=True))
+        for row, item in self.edited.items():
+            own = words_of(item.title)
+            if all(any(whole.startswith(word) for whole in own) for word in words):
+                exact = bool(words) and {*words} <= {*own} and name_length(item.title) == length
+                found.append((-(exact * _EXACT + (popularity[row] if row < len(popularity) else 0)), row))
+        return [row for _, row in sorted(found)[:count]]
+
+    def _apply(self, edit: Edit) -> None:
+        row = self.trained.ids.row(edit.id)
+        if edit.hidden:
+            self.hidden.update(() if row is None else (row,))
+            return
+        before: Any = {"title": "", "genres": []} if row is None else orjson.loads(self.trained.cards[row])
+        title = before["title"] if edit.title is None else edit.title
+        names = before["genres"] if edit.genres is None else edit.genres
+        genres = tuple(dict.fromkeys(map(self._add_genre, names)))
+        if row is None:
+            row = self._added[edit.id] = len(self.trained) + len(self._added)
+        spelled = [self.genre_names[number] for number in genres]
+        self.edited[row] = EditedItem(title, year_of(title) or NO_YEAR, genres, card(edit.id, title, spelled))
+
+    def _find_genre(self, name: str) -> int | None:
+        return self._genre_numbers.get(name, self._genre_numbers.get(name.casefold()))
+
+    def _add_genre(self, name: str) -> int:
+        if (number := self._find_genre(name)) is None:
+            number = self._genre_numbers[name.casefold()] = len(self.genre_names)
+            self.genre_names.append(name)
+        return number
+
+    def _valid_genres(self, wanted: str) -> str:
+        if len(self.genre_names) <= _GENRES_NAMED_IN_ERRORS:
+            return f"The genres are: {', '.join(self.genre_names) or 'none'}."
+        close = get_close_matches(wanted, self.genre_names[:1000], n=5, cutoff=0)
+        return f"/genres lists all {len(self.genre_names)}, such as {', '.join(close)}."

@@ -1,0 +1,1 @@
+"""What goes in and out: requests, answers, events, edits, manifests and errors."""

@@ -1,0 +1,46 @@
+"""What a store needs of the place that holds its files."""
+
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Literal, Protocol
+
+from sagerec_index.schema.errors import StoreError
+from sagerec_index.schema.manifest import Manifest
+
+LockName = Literal["training", "ledger", "copies"]
+
+
+class Backend(Protocol):
+    location: str
+    drafts: Path
+    """A local folder for versions that are being built."""
+
+    def read_ledger(self) -> bytes | None: ...
+
+    def write_ledger(self, text: bytes) -> None:
+        """Atomic and durable."""
+
+    def add(self, name: str, folder: Path) -> None:
+        """Takes a sealed folder over."""
+
+    def fetch(self, name: str) -> tuple[Path, Manifest]:
+        """A local folder whose files have just been checked."""
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Deletes every other version, and what killed runs left behind."""
+
+    def forget_copies(self, but: Collection[str]) -> None:
+        """Deletes this machine's copies of other versions."""
+
+    def lock(self, name: LockName, seconds: float) -> AbstractContextManager[object]:
+        """Waits this long, then raises `BusyError`. The lock is freed when its holder dies."""
+
+
+@contextmanager
+def reported(action: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Turns the failure of a disk or a server into an error for the user."""
+    try:
+        yield
+    except kinds as error:
+        raise StoreError(f"can't {action}: {error}") from error

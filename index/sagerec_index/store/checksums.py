@@ -1,0 +1,71 @@
+"""A version's manifest, and the checksums that tie the files to it."""
+
+import os
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+
+import orjson
+from xxhash import xxh3_64
+
+from sagerec_index.schema.errors import DamagedVersionError, FormatError
+from sagerec_index.schema.manifest import FORMAT, Contents, FileSum, Manifest
+
+MANIFEST = "manifest.json"
+VERSION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_BLOCK = 2**18  # stays in the processor's cache between reading and hashing
+
+
+def new_name(created: datetime) -> str:
+    return f"{created:%Y%m%d-%H%M%S}-{token_hex(3)}"
+
+
+def seal(folder: Path, contents: Contents, created: datetime | None = None) -> Manifest:
+    created = created or datetime.now(UTC)
+    files = {file.name: checksum(file) for file in sorted(folder.iterdir())}
+    added = {"format": FORMAT, "version": new_name(created), "created": created, "files": files}
+    manifest = Manifest.model_validate(dict(contents) | added)
+    (folder / MANIFEST).write_bytes(manifest.model_dump_json(indent=1).encode())
+    return manifest
+
+
+def checksum(file: Path) -> FileSum:
+    # Read, not mapped: a file that is cut short meanwhile must not be a bus error.
+    digest, block = xxh3_64(), memoryview(bytearray(_BLOCK))
+    with file.open("rb", buffering=0) as stream:
+        while count := stream.readinto(block):
+            digest.update(block[:count])
+        return FileSum(size=stream.tell(), xxh3=digest.hexdigest())
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        fields = orjson.loads((folder / MANIFEST).read_bytes())
+        if fields["format"] == FORMAT:
+            return Manifest.model_validate(fields)
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, MANIFEST) from error
+    raise FormatError(
+        f"version {folder.name} has format {fields['format']}, and this sagerec reads format {FORMAT}"
+    )
+
+
+def verify(folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    for name, sealed in manifest.files.items():
+        if not (folder / name).exists() or checksum(folder / name) != sealed:
+            raise _damaged(folder, name)
+    return manifest
+
+
+def shortened(folder: Path, manifest: Manifest) -> bool:
+    """Whether a file has been cut short. One that is deleted stays whole for those that have it open."""
+    with suppress(FileNotFoundError), os.scandir(folder) as files:
+        return any(f.name in manifest.files and f.stat().st_size < manifest.files[f.name].size for f in files)
+    return False
+
+
+def _damaged(folder: Path, file: str) -> DamagedVersionError:
+    return DamagedVersionError(f"version {folder.name} is damaged: {file} is missing or has changed")

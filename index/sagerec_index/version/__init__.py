@@ -1,0 +1,1 @@
+"""The files of a version: ids, catalogue, titles, series and interactions."""

@@ -1,0 +1,74 @@
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.edits import Edit
+from sagerec_index.schema.requests import SimilarQuery
+from sagerec_index.version.ids import Ids
+from tests import planted
+
+
+@pytest.fixture(scope="module")
+def version(tmp_path_factory):
+    return planted.draft(tmp_path_factory.mktemp("version")).open().version
+
+
+@settings(derandomize=True)
+@given(st.lists(st.text(), unique=True, min_size=1))
+def test_ids_come_back_as_spelled_in_an_order_of_their_own(spelled):
+    ids, order = Ids.of(spelled)
+    assert list(ids) == [spelled[place] for place in order] == list(Ids.of(spelled[::-1])[0])
+    copy = pickle.loads(pickle.dumps(ids))
+    assert [copy[copy.row(id)] for id in spelled] == spelled
+    assert ids.row(max(spelled, key=len) + "x") is None
+
+
+def test_a_new_item_is_at_once_a_query_and_a_result(version):
+    recommender = Recommender(
+        version, [Edit(id="new", title="Fresh (1981)", genres=("horror", "Found Footage"))]
+    )
+    assert recommender.item("new").model_dump() == {
+        "id": "new",
+        "title": "Fresh (1981)",
+        "year": 1981,
+        "genres": ["Horror", "Found Footage"],
+    }
+    assert all("Horror" in item.genres for item in recommender.answer(SimilarQuery(movie_id="new")).items)
+    assert "new" in [item.id for item in recommender.answer(SimilarQuery(movie_id="1")).items]
+    assert [i.id for i in recommender.answer(SimilarQuery(movie_id="2", genre=["found footage"])).items] == [
+        "new"
+    ]
+    assert recommender.genres[-1] == "Found Footage"
+
+
+def test_an_item_without_any_features_can_be_asked(version):
+    assert len(Recommender(version, [Edit(id="bare")]).answer(SimilarQuery(movie_id="bare")).items) == 10
+
+
+def test_a_new_title_changes_nothing_else(version):
+    before, after = Recommender(version), Recommender(version, [Edit(id="5", title="Renamed (1985)")])
+    assert after.item("5").genres == before.item("5").genres
+    for id in ("1", "5"):
+        assert (
+            before.rank(SimilarQuery(movie_id=id, k=50)).rows
+            == after.rank(SimilarQuery(movie_id=id, k=50)).rows
+        )
+
+
+def test_the_state_follows_the_edits_but_not_their_order(version):
+    edits = [Edit(id="1", hidden=True), Edit(id="x", title="X")]
+    states = [Recommender(version, chosen).state for chosen in (edits, edits[::-1], edits[:1], [])]
+    assert states[0] == states[1]
+    assert len(set(states)) == 3
+
+
+def test_the_map_keeps_clubs_together_and_hidden_items_off(version):
+    points = Recommender(version, [Edit(id="5", hidden=True)]).map().points
+    assert len(points) == 119
+    for point in points[:30]:
+        others = (other for other in points if other != point)
+        nearest = min(others, key=lambda other: abs(complex(other.x - point.x, other.y - point.y)))
+        assert set(nearest.genres) & set(point.genres)

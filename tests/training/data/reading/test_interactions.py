@@ -1,0 +1,48 @@
+import pytest
+
+from tests.training.data.reading.shop import ITEMS, ORDERS, as_csv, fingerprint, history, note, read_tables
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_pair_has_its_first_time_its_greatest_weight_and_its_last_verdict(direction):
+    rows = [
+        *[("bought", "view", "", 1), ("bought", "buy", "", 2), ("bought", "hover", "", 3)],
+        *[("returned", "buy", "", 4), ("returned", "return", "", 5), ("returned", "view", "", 6)],
+        *[("soured", "view", 5, 7), ("soured", "view", 1, 8)],
+        *[("grew", "view", 1, 9), ("grew", "view", 5, 10)],
+        *[("torn", "view", 1, 11), ("torn", "view", 5, 11)],
+    ]
+    log = [("user", "item", "event", "rating", "time"), *[("u", *row) for row in rows][::direction]]
+    dataset, report = read_tables(log, event_weights={"buy": 3, "hover": 0})
+    weights, times = (
+        history(dataset, "u", of) for of in (dataset.histories.weights, dataset.histories.times)
+    )
+    assert weights == {"bought": 3, "returned": 0, "soured": 0, "grew": 1, "torn": 0}
+    assert times == {"bought": 1000, "returned": 4000, "soured": 7000, "grew": 9000, "torn": 11000}
+    assert note(report, "repeat")[0] == 7
+
+
+def test_the_same_rows_three_times(clean):
+    assert fingerprint(read_tables(ORDERS + ORDERS[1:] * 2, ITEMS)) == clean
+
+
+def test_one_interaction():
+    assert history(read_tables("user,item\nu,a\n")[0], "u") == ["a"]
+
+
+@pytest.mark.parametrize("pages", [5, 30_000], ids=["the same pages", "made-up pages"])
+def test_a_crawler_leaves_no_trace(pages, clean):
+    crawl = "".join(f"bot,{row % pages},1,{1_704_067_200 + row}\n" for row in range(30_000))
+    result = read_tables(as_csv(ORDERS) + crawl, ITEMS)
+    assert fingerprint(result) == clean
+    assert note(result[1], "crawlers") == (30_000, [f"log.csv, line {line}" for line in (26, 27, 28)])
+
+
+def test_heavy_users_are_kept_where_they_are_usual():
+    rows = [(user, item) for user in range(10) for item in range(1200 + 300 * user)]
+    assert len(read_tables([("user", "item"), *rows])[0].user_ids) == 10
+
+
+def test_the_limit_can_be_set():
+    log = "user,item\nu,a\nu,b\nu,c\nv,a\nv,a\nv,b\n"
+    assert list(read_tables(log, max_user_items=2)[0].user_ids) == ["v"]

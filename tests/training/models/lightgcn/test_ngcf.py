@@ -1,0 +1,65 @@
+"""The layers against their equations, on two users and three items."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import leaky_relu
+
+from sagerec_index.version.arrays import Ragged
+from sagerec_training.data.histories import Histories
+from sagerec_training.models.lightgcn.laplacian import Laplacian
+from sagerec_training.models.lightgcn.propagation import Propagation
+from sagerec_training.models.lightgcn.settings import UserSettings
+from sagerec_training.nn.bipartite import Bipartite
+from sagerec_training.nn.dropout import Dropout
+
+# The second user also saw item 2, and didn't like it.
+HISTORIES = Histories(Ragged.of([[1, 0], [1, 2]]), np.array([1, 1, 1, 0], np.float32), None, 3)
+LAPLACIAN = Laplacian.of(Bipartite.of(HISTORIES, torch.device("cpu")))
+DENSE = torch.zeros(5, 5)
+DENSE[0, 2], DENSE[0, 3], DENSE[1, 3] = 0.5**0.5, 0.5, 0.5**0.5
+DENSE = DENSE + DENSE.T
+
+
+def test_the_product_and_its_gradient_match_the_dense_laplacian():
+    states, upstream = torch.randn(5, 4, requires_grad=True), torch.randn(5, 4)
+    product = LAPLACIAN.times(states)
+    product.backward(upstream)
+    torch.testing.assert_close(product, DENSE @ states)
+    torch.testing.assert_close(states.grad, DENSE.T @ upstream)
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_lightgcn_averages_powers_of_the_laplacian(own):
+    model = Propagation("lightgcn", 5, UserSettings(dimensions=8, layers=2, own_embedding=own))
+    powers = [DENSE.matrix_power(n) @ model.embeddings.weight for n in range(0 if own else 1, 3)]
+    torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.stack(powers).mean(0))
+    assert len(list(model.parameters())) == 1
+
+
+def test_ngcf_joins_layers_that_hold_both_message_terms():
+    model = Propagation("ngcf", 5, UserSettings(dimensions=24, layers=2).as_published("ngcf")).eval()
+    layers = [model.embeddings.weight]
+    for layer in model.layers:
+        layer.plain.data.normal_(), layer.affinity.data.normal_(), layer.bias.data.zero_()
+        last = layers[-1]
+        messages = (DENSE + torch.eye(5)) @ last @ layer.plain.T + (DENSE @ last * last) @ layer.affinity.T
+        layers.append(leaky_relu(messages, 0.2))
+    torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.cat(layers, dim=1))
+
+
+@pytest.mark.parametrize("kind", ["node_dropout", "message_dropout"])
+def test_dropout_acts_in_training_only(kind):
+    torch.manual_seed(0)
+    model = Propagation("ngcf", 5, UserSettings(dimensions=24, **{kind: 0.5}))
+    assert not torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))
+    model.eval()
+    assert torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropped = Dropout(rate)(torch.ones(999, 101))
+    assert float((dropped == 0).float().mean()) == pytest.approx(rate, abs=0.01)
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.03)

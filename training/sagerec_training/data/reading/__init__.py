@@ -1,0 +1,1 @@
+"""Reads files and data frames. `read.py` lists the steps."""

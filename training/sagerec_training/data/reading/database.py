@@ -1,0 +1,90 @@
+"""The DuckDB database that holds rows while they are read."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from sagerec_index.version.arrays import Array
+
+MEMORY_LIMIT = "2GB"
+MAX_THREADS = 8
+
+MACROS = r"""
+create macro cell(text) as nullif(
+    case when ascii(text) between 33 and 126 and ascii(right(text, 1)) between 33 and 126 then text
+    else regexp_replace(text, '^[\s\pZ\x{FEFF}]+|[\s\pZ]+$', '', 'g') end, '');
+
+create macro is_blank(text) as
+    lower(text) in ('na', 'n/a', '#n/a', 'nan', 'nat', 'null', 'none', '\n', '-', '?', '0000-00-00 00:00:00');
+
+create macro finite(value) as case when isfinite(value) then value end;
+
+-- Also reads a decimal comma, a typeset minus and full-width digits.
+create macro number(text) as finite(coalesce(
+    try_cast(text as double),
+    try_cast(translate(text, ',−．０１２３４５６７８９', '.-.0123456789') as double)));
+"""  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class Database:
+    connection: duckdb.DuckDBPyConnection
+    scratch: Path
+
+    def run(self, sql: str) -> None:
+        self.connection.execute(sql).fetchall()
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return self.rows(sql)[0]
+
+    def column(self, sql: str) -> list[Any]:
+        return [value for (value,) in self.rows(sql)]
+
+    def count(self, relation: str) -> int:
+        return int(self.row(f"select count(*) from {relation}")[0])
+
+    def arrays(self, sql: str) -> dict[str, Array]:
+        return self.connection.execute(sql).fetchnumpy()
+
+
+@contextmanager
+def temporary() -> Iterator[Database]:
+    """What doesn't fit in the memory limit goes to a private folder, which is removed afterwards."""
+    with TemporaryDirectory(prefix="sagerec-") as scratch:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "memory_limit": MEMORY_LIMIT,
+            "temp_directory": str(Path(scratch, "spill")),
+            "threads": min(os.cpu_count() or 1, MAX_THREADS),
+        }
+        with _interruptible(), duckdb.connect(config=config) as connection:
+            database = Database(connection, Path(scratch))
+            database.run(f"set TimeZone = 'UTC'; set enable_progress_bar = false; {MACROS}")
+            yield database
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB drops what a signal's handler raises during a query, and raises an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+def literal(text: object) -> str:
+    """The only way that a path, a name or a cell enters SQL. Columns are otherwise given by position."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

@@ -1,0 +1,59 @@
+"""How the user's tables are read."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from sagerec_index.schema.base import Strict
+
+
+class DataSettings(Strict):
+    """Columns with usual names are found without these. A column set to "" is not used."""
+
+    user_column: str | None = None
+    """The column that says who."""
+    item_column: str | None = None
+    """The column that says which item."""
+    time_column: str | None = None
+    """The column that says when."""
+    rating_column: str | None = None
+    """The column of ratings."""
+    event_column: str | None = None
+    """The column of event types, such as view, purchase and return."""
+    quantity_column: str | None = None
+    """The column of quantities, where a negative one is a return."""
+    catalogue_id_column: str | None = None
+    """The column of item ids in the catalogue, tags and vectors, where its name is not a usual one."""
+    title_column: str | None = None
+    """The column of item titles."""
+    genres_column: str | None = None
+    """The column of genres or categories, with | between them."""
+    tags_column: str | None = None
+    """The column of tags, with | or commas between them."""
+    description_column: str | None = None
+    """The column of item descriptions."""
+    year_column: str | None = None
+    """The column of release years, which are added to titles that end in none."""
+    tags_file: str | None = None
+    """A table with an item and a tag in each row. A MovieLens folder's own is found without this."""
+    vectors_file: str | None = None
+    """A table of your own item vectors: an item id, then a list of numbers or a column for each."""
+    encoding: str | None = None
+    """The encoding of text files, where it isn't UTF-8, UTF-16 or Windows-1252, 932 or 949."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How to read a date such as 01/02/2024, where the column doesn't settle it."""
+    min_rating: float | None = None
+    """A lower rating counts as seen, but not liked. By default, the middle of the ratings' scale."""
+    event_weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(default_factory=dict)
+    """A weight for each event type; 0 is seen, but not liked. By default 0 for returns, and 1 for others."""
+    max_user_items: int | None = Field(None, ge=1)
+    """A user with more distinct items is left out as a crawler. By default, the limit follows the data."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode("ascii" if name is None else name)
+        except LookupError:
+            raise ValueError(f"{name!r} is no known encoding; try one such as cp1251 or latin-1") from None
+        return name

@@ -1,0 +1,146 @@
+"""Reads times as epoch milliseconds. One without a zone is taken as UTC, since only their order matters."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+from sagerec_index.schema.errors import DataError
+from sagerec_training.data.reading.database import literal
+from sagerec_training.data.reading.table import Table
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+DAY = 86_400_000
+MAX_DAYS = 200_000
+CLOCK = (
+    r"(?i)^(.*?)(?:[\sT:,\pZ]+(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?[\s\pZ]*(?:([ap])\.?m\.?)?"
+    r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(.*))?$"
+)
+CLOCK_PARTS = ["day", "hour", "minute", "second", "half", "sign", "zone_hours", "zone_minutes", "rest"]
+
+MACROS = r"""
+create macro from_epoch(value) as try_cast(
+    case when abs(value) < 1e11 then value * 1e3 when abs(value) < 1e14 then value
+    when abs(value) < 1e17 then value / 1e3 when abs(value) < 1e19 then value / 1e6 end as bigint);
+
+create macro from_iso(text) as
+    case when text like '____-__-%' then epoch_ms(finite(try_cast(text as timestamptz))) end;
+
+create macro grouped_number(text) as case
+    when regexp_full_match(text, '\d{1,3}([,.''’\pZ]\d{3}){2,}')
+    then regexp_replace(text, '\D', '', 'g')::double
+    else number(text) end;
+
+create macro day_of(p) as p.day || ' ' || p.rest;
+
+create macro part(text) as coalesce(number(text), 0);
+
+create macro time_of_day(p) as (1000 * (
+    3600 * if(p.half = '', part(p.hour), part(p.hour) % 12 + if(lower(p.half) = 'p', 12, 0))
+    + 60 * part(p.minute) + part(p.second)
+    - if(p.sign = '-', -1, 1) * (3600 * part(p.zone_hours) + 60 * part(p.zone_minutes))))::bigint;
+"""  # noqa: RUF001
+
+
+def add_times(log: Table, date_order: str | None) -> bool:
+    """Adds the column `ms`, and returns whether any row has a time."""
+    if "time" not in log.columns:
+        log.report.rules.append(
+            "Found no time column, so order is unknown. If there is one, pass --time-column."
+        )
+        log.extend("0::bigint as ms")
+        return False
+    log.database.run(MACROS)
+    clock = r"if(regexp_matches(clock, '^\d\d?:\d\d'), time || ' ' || clock, time)"
+    log.extend(f"{clock if 'clock' in log.columns else 'time'} as stamp")
+    from_number = _number_reader(log)
+    usual = f"coalesce({from_number.format('try_cast(stamp as double)')}, from_iso(stamp))"
+    log.database.run(f"""
+        create table stamps as select stamp, regexp_extract(stamp, {literal(CLOCK)}, {CLOCK_PARTS}) as p
+        from (select distinct stamp from {log.view} where stamp is not null and {usual} is null)""")
+    if not log.database.count("stamps"):
+        log.extend(f"{usual} as ms")
+    else:
+        _read_days(log, date_order)
+        local = f"coalesce({from_number.format('grouped_number(stamp)')}, midnight + time_of_day(p))"
+        join = f"select stamp, {local} as local from stamps left join days on day_of(p) = day"
+        log.database.run(f"create table local_times as {join}; drop table stamps")
+        log.extend(f"coalesce({usual}, local) as ms", "left join local_times using (stamp)")
+        log.check_readable("time", "ms", "a time")
+    return _date_the_undated(log)
+
+
+def _number_reader(log: Table) -> str:
+    """SQL for a number as a time. Its size tells the unit, apart from forms that only the column shows."""
+    numbers = f"(select finite(try_cast(stamp as double)) as value from {log.view})"
+    low, high = log.database.row(f"select coalesce(min(value), 0), coalesce(max(value), 0) from {numbers}")
+    if 20_000 <= low <= high < 80_000:  # A spreadsheet's count of days since 1900.
+        return f"try_cast(({{}} - 25569) * {DAY} as bigint)"
+    for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):
+        if 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
+            reader = f"epoch_ms(try_strptime(try_cast({{}} as bigint)::varchar, '{pattern}'))"
+            if not log.database.count(f"{numbers} where value > 0 and {reader.format('value')} is null"):
+                return reader
+    return "from_epoch({})"
+
+
+def _read_days(log: Table, date_order: str | None) -> None:
+    """Makes the table `days`. However many rows there are, they hold few distinct days."""
+    days = log.database.column(f"select distinct day_of(p) from stamps limit {MAX_DAYS}")
+    readings = {order: {text: _day(text, order) for text in days} for order in ORDERS}
+    order = _settle_order(log, readings, date_order)
+    if any(readings["dmy"][text] != readings["mdy"][text] for text in days):
+        log.report.rules.append(f"Dates have the {ORDERS[order]}.")
+    values = [f"({literal(text)}, '{day}')" for text, day in readings[order].items() if day]
+    log.database.run(f"""
+        create table days as select day, epoch_ms(iso::timestamp) as midnight
+        from (values {", ".join(["(null, null)", *values])}) as days(day, iso)""")
+
+
+def _settle_order(log: Table, readings: dict[str, dict[str, date | None]], chosen: str | None) -> str:
+    def cite(day: str) -> str:
+        return log.cite(f"stamp in (select stamp from stamps where day_of(p) = {literal(day)})", "time")
+
+    pairs = [(text, day, readings["mdy"][text]) for text, day in readings["dmy"].items()]
+    if chosen:
+        if against := [text for text, dmy, mdy in pairs if (dmy or mdy) and not readings[chosen][text]]:
+            raise DataError(f"{cite(min(against))} can't have the {ORDERS[chosen]}, as --date-order says.")
+        return chosen
+    day_first = [text for text, dmy, mdy in pairs if dmy and not mdy]
+    month_first = [text for text, dmy, mdy in pairs if mdy and not dmy]
+    if day_first and month_first:
+        raise DataError(
+            f"The column {log.columns['time']!r} mixes two orders. {cite(min(day_first))} has the day first, "
+            f"and {cite(min(month_first))} the month. Export the dates in one form."
+        )
+    if not day_first and not month_first and (unsettled := [text for text, dmy, mdy in pairs if dmy != mdy]):
+        raise DataError(
+            f"{cite(min(unsettled))} could have the day or the month first, and no date in the column "
+            f"{log.columns['time']!r} settles it. Pass --date-order dmy or --date-order mdy."
+        )
+    return "mdy" if month_first else "dmy"
+
+
+def _day(text: str, order: str) -> date | None:
+    """Reads a date of three numbers, or of two and a month's English name."""
+    numbers = re.findall(r"[0-9]+", text)
+    months = [word[:3] for word in re.findall(r"[a-z]+", text.lower()) if word[:3] in MONTHS]
+    if len(numbers) + len(months) != 3 or len(months) > 1 or max(map(len, numbers)) > 4:
+        return None
+    if len(numbers[0]) == 4:
+        order = "ymd"
+    elif len(numbers[-1]) == 4 and order == "ymd":
+        return None
+    parts = dict(zip(order.replace("m", "") if months else order, map(int, numbers), strict=True))
+    year = parts["y"] if parts["y"] >= 100 else 1970 + (parts["y"] - 70) % 100
+    with suppress(ValueError):
+        return date(year, MONTHS.index(months[0]) + 1 if months else parts["m"], parts["d"])
+    return None
+
+
+def _date_the_undated(log: Table) -> bool:
+    earliest, undated = log.database.row(f"select min(ms), count(*) - count(ms) from {log.view}")
+    if undated:
+        log.note("noted", "ms is null", "rows with no time, which count as the oldest")
+        log.view = f"(select * replace (coalesce(ms, {(earliest or 0) - 1}) as ms) from {log.view})"
+    return earliest is not None

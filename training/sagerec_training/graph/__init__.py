@@ -1,1 +1,0 @@
-"""Item neighbourhoods from histories."""

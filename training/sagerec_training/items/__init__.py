@@ -1,1 +1,0 @@
-"""PinSAGE and MultiSAGE."""

@@ -1,0 +1,1 @@
+"""GCL4SR, which recommends for a history."""

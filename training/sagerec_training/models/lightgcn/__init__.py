@@ -1,0 +1,1 @@
+"""LightGCN and NGCF, which recommend for a known user."""

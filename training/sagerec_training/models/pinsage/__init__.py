@@ -1,0 +1,1 @@
+"""PinSAGE and MultiSAGE, which embed items."""

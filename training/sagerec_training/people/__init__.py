@@ -1,1 +1,0 @@
-"""Models that recommend for a user or a history."""

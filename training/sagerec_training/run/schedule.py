@@ -1,0 +1,89 @@
+"""Trains on a cron expression, for as long as the process lives."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+from cronsim import CronSim, CronSimError
+
+from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError, StoreError
+from sagerec_index.schema.manifest import Manifest
+from sagerec_index.store.store import Store
+from sagerec_training.data.reading.read import Data
+from sagerec_training.data.reading.report import Report
+from sagerec_training.run.publish import UnchangedError, train_and_publish
+from sagerec_training.settings import TrainSettings
+
+log = logging.getLogger("sagerec.schedule")
+
+_LONGEST_SLEEP = 30  # seconds; the clock may be set, or the machine suspended
+
+
+def run_schedule(
+    cron: str, data: Data, items: Data | None, store: Store, settings: TrainSettings, *, force: bool = False
+) -> None:
+    """Returns on SIGTERM or SIGINT, and abandons a run that is under way."""
+    next_tick(cron, datetime.now())
+    train = partial(
+        train_and_publish, data, items, store, settings, force=force, skip_unchanged=True, on_read=_log_report
+    )
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if _is_overdue(cron, store):
+            _run_once(train)
+        while True:
+            _sleep_until(next_tick(cron, datetime.now()))
+            _run_once(train)
+    except KeyboardInterrupt:
+        log.info("stopped")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def next_tick(cron: str, after: datetime) -> datetime:
+    """In local time without a zone, so that an hour which the clocks repeat runs once."""
+    try:
+        return next(CronSim(cron, after))
+    except (CronSimError, StopIteration) as error:
+        cause = str(error).lower() or "it never comes due"
+        raise SagerecError(f"{cron!r} is not a cron expression like '0 3 * * *': {cause}") from None
+
+
+def _is_overdue(cron: str, store: Store) -> bool:
+    """Whether the store has no model, or a tick passed while no schedule ran."""
+    with suppress(StoreError):  # the run will say what is wrong
+        ledger = store.ledger()
+        if ledger.live and ledger.last_run:
+            return (
+                next_tick(cron, ledger.last_run.finished.astimezone().replace(tzinfo=None)) <= datetime.now()
+            )
+    return True
+
+
+def _sleep_until(tick: datetime) -> None:
+    log.info("waiting", extra={"next_run": tick.astimezone().isoformat()})
+    while (seconds := (tick - datetime.now()).total_seconds()) > 0:
+        time.sleep(min(seconds, _LONGEST_SLEEP))
+
+
+def _run_once(train: Callable[[], Manifest]) -> None:
+    try:
+        manifest = train()
+    except (UnchangedError, BusyError) as error:
+        log.info(str(error), extra={"outcome": "skipped"})
+    except RejectedError as error:
+        log.warning(str(error), extra={"outcome": "rejected"})
+    except Exception as error:
+        log.error(str(error), extra={"outcome": "failed"}, exc_info=not isinstance(error, SagerecError))
+    else:
+        lifts = {m.name: round(m.evaluation.lift.value, 2) for m in manifest.models.values() if m.evaluation}
+        facts = {"version": manifest.version, "seconds": manifest.seconds, "lifts": lifts}
+        log.info("published", extra={"outcome": "published", **facts})
+
+
+def _log_report(report: Report) -> None:
+    log.info("read the data", extra={"report": report.redacted().model_dump(mode="json")})
