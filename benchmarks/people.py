@@ -17,7 +17,8 @@ import numpy as np
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import RecommendQuery
-from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_index.version.item_table import ItemTable
+from sagerec_training.data.dataset import Dataset
 from sagerec_training.evaluation import metrics
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings

@@ -13,7 +13,8 @@ import numpy as np
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Featuriser
-from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_index.version.item_table import ItemTable
+from sagerec_training.data.dataset import Dataset
 from sagerec_training.models.content import content_of
 from sagerec_training.models.interface import Learned
 from sagerec_training.run.assemble import Draft, assemble, write_catalogue

@@ -127,7 +127,7 @@ def _suggestion(key: str) -> str:
     name = key.rpartition(".")[2].replace("-", "_")
     close = [known for known in fields() if name in known.split(".")]
     close = close[:3] or get_close_matches(key, fields(), n=1)
-    return f"Did you mean {' or '.join(close)}?" if close else "docs/usage.md lists them all."
+    return f"Did you mean {' or '.join(close)}?" if close else "docs/settings.md lists them all."
 
 
 def _problems(error: ValidationError, given: Mapping[str, Given]) -> Iterator[str]:

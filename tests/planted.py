@@ -1,14 +1,18 @@
 """Data and versions whose right answers are known, made without torch."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from sagerec_index.version.arrays import Ragged
 from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.events import SECOND, plain_events
 from sagerec_index.version.features import Featuriser
-from sagerec_training.data.dataset import Dataset, ItemTable
+from sagerec_index.version.item_table import NO_YEAR, ItemTable
+from sagerec_index.version.titles import year_of
+from sagerec_training.data.dataset import Dataset
 from sagerec_training.models.content import as_matrix, content_of
 from sagerec_training.models.interface import Learned
 from sagerec_training.run.assemble import assemble, write_catalogue
@@ -50,22 +54,23 @@ def write_tables(folder, items=None, events=None):
     return tuple(tables)
 
 
-def dataset(items=None, events=None, tags=None):
-    """An event is (user, item, seconds) or (user, item, seconds, weight)."""
+def dataset(items=None, events=None, tags=None, timed=True, **columns):
+    """An event is (user, item, seconds) or (user, item, seconds, weight). `columns` go to the `ItemTable`."""
     items = catalogue() if items is None else items
     events = interactions() if events is None else events
     ids, titles, genres = zip(*items, strict=True)
     item_places = {id: n for n, id in enumerate(ids)}
     user_places = {user: n for n, user in enumerate(dict.fromkeys(event[0] for event in events))}
-    return Dataset.of(
-        list(user_places),
-        ids,
-        ItemTable(titles, genres, [(tags or {}).get(id, []) for id in ids], [""] * len(ids)),
-        users=np.array([user_places[event[0]] for event in events], int),
-        taken=np.array([item_places[event[1]] for event in events], int),
-        times=np.array([1000 * event[2] for event in events], int),
-        weights=np.array([(*event, 1)[3] for event in events], float),
+    years = np.array([year_of(title) or NO_YEAR for title in titles], np.int16)
+    tagged, blank = [(tags or {}).get(id, []) for id in ids], [""] * len(ids)
+    table = replace(ItemTable(titles, genres, tagged, blank, years, np.ones(len(ids), bool)), **columns)
+    records = plain_events(
+        np.array([item_places[event[1]] for event in events], int),
+        np.array([SECOND * event[2] for event in events], int),
+        np.array([(*event, 1)[3] for event in events], float),
     )
+    users = np.array([user_places[event[0]] for event in events], int)
+    return Dataset.of(list(user_places), ids, table, users, records, timed)
 
 
 def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None, people=None):

@@ -9,7 +9,7 @@ from sagerec_index.store.settings import StoreSettings
 from sagerec_service.settings import ServiceSettings
 from sagerec_training.settings import TrainSettings
 
-USAGE = Path(__file__).parents[2] / "docs/usage.md"
+MANUAL = Path(__file__).parents[2] / "docs/settings.md"
 
 
 @pytest.fixture
@@ -107,9 +107,7 @@ def test_no_two_packages_claim_one_key():
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    rows = re.findall(
-        r"^\| `([\w.]+)` \| `?(.*?)`? ?\|", USAGE.read_text().partition("\n## Settings")[2], re.M
-    )
+    rows = re.findall(r"^\| `([\w.]+)` \| `?(.*?)`? ?\|", MANUAL.read_text(), re.M)
     defaults = {
         key: "" if f.default_factory or f.default is None else json.dumps(f.default)
         for key, f in fields().items()

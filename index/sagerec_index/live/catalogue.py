@@ -12,7 +12,8 @@ from sagerec_index.schema.answers import Item
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.version.arrays import Array
-from sagerec_index.version.catalogue import NO_YEAR, Catalogue, card
+from sagerec_index.version.catalogue import Catalogue, card
+from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.title_index import name_length, search_words
 from sagerec_index.version.titles import words_of, year_of
 

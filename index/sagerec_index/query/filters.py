@@ -12,7 +12,7 @@ from sagerec_index.schema.errors import QueryError
 from sagerec_index.schema.manifest import Task
 from sagerec_index.schema.requests import GenreMask, Options
 from sagerec_index.version.arrays import Array
-from sagerec_index.version.catalogue import NO_YEAR
+from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.version import Version
 
 Mask = dict[int, float]

@@ -58,6 +58,8 @@ class DataSummary(Strict):
     active_items: int
     """Items with at least one interaction."""
     interactions: int
+    counts: dict[str, int] = {}
+    """Further sizes that the gate watches, by what they count, such as "items with a title"."""
 
 
 class FileSum(Strict):

@@ -35,6 +35,16 @@ def spans(starts: Array, lengths: Array) -> Array:
     return positions
 
 
+def scramble(hashes: Array, seed: int = 0) -> Array:
+    """SplitMix64's finaliser: unrelated 64-bit values for related inputs."""
+    mixed: Array = hashes + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
 @dataclass(frozen=True)
 class Ragged:
     """Lists of different lengths: list `i` is `values[offsets[i]:offsets[i + 1]]`."""

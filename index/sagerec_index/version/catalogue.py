@@ -9,10 +9,9 @@ import orjson
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Ragged, Texts
 from sagerec_index.version.ids import Ids
+from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.title_index import TitleIndex
 from sagerec_index.version.titles import year_of
-
-NO_YEAR = -1
 
 
 class Catalogue:

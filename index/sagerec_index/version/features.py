@@ -9,7 +9,8 @@ import numpy as np
 
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Array, Ragged
-from sagerec_index.version.catalogue import NO_YEAR, Catalogue
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.titles import STOP_WORDS
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 2099

@@ -9,9 +9,10 @@ from sagerec_index.schema.manifest import Manifest
 from sagerec_index.scorers.vector import Space
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Array, Ragged
-from sagerec_index.version.catalogue import NO_YEAR, Catalogue
+from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Featuriser, GenreContent
 from sagerec_index.version.interactions import Interactions
+from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.series import Series
 from sagerec_index.version.titles import words_of, year_of
 

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from sagerec_index.schema.errors import DataError
+from sagerec_training.data.movielens import demo_ratings
 from sagerec_training.data.reading.read import read
 
 

@@ -1,39 +1,20 @@
 """Training's input, in one canonical order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import orjson
 from xxhash import xxh3_128
 
+from sagerec_index.schema.events import EventRules
 from sagerec_index.schema.manifest import DataSummary
-from sagerec_index.version.arrays import Array, Ragged, offsets_of
+from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble
+from sagerec_index.version.events import EVENT, history_of
 from sagerec_index.version.ids import Ids
+from sagerec_index.version.item_table import ItemTable
 from sagerec_training.data.histories import Histories
-
-
-@dataclass(frozen=True)
-class ItemTable:
-    """What is known of each item. Every column has one entry for each item, empty where unknown."""
-
-    titles: Sequence[str]
-    genres: Sequence[Sequence[str]]
-    tags: Sequence[Sequence[str]]
-    """The most used first."""
-    descriptions: Sequence[str]
-    vectors: Array | None = None
-    """The user's own float32 vectors, with zeros for an item that has none."""
-
-    def take(self, rows: Array) -> "ItemTable":
-        order = rows.tolist()
-        return ItemTable(
-            [self.titles[row] for row in order],
-            [self.genres[row] for row in order],
-            [self.tags[row] for row in order],
-            [self.descriptions[row] for row in order],
-            None if self.vectors is None else self.vectors[rows],
-        )
 
 
 @dataclass(frozen=True)
@@ -43,7 +24,14 @@ class Dataset:
     user_ids: Ids
     item_ids: Ids
     items: ItemTable
-    histories: Histories
+    events: Ragged
+    """Each user's `EVENT` records, oldest first."""
+    timed: bool
+    rules: EventRules = field(default_factory=EventRules)
+    crawlers: Sequence[int] = ()
+    """The rows of users with so many events that only their latest are trained on."""
+    log_position: int = 0
+    """Live events up to this position are among `events`."""
 
     @classmethod
     def of(
@@ -51,49 +39,65 @@ class Dataset:
         user_ids: Sequence[str],
         item_ids: Sequence[str],
         items: ItemTable,
-        *,
         users: Array,
-        taken: Array,
-        times: Array | None = None,
-        weights: Array | None = None,
+        events: Array,
+        timed: bool,
     ) -> "Dataset":
-        """`users` and `taken` hold positions in the id lists, one pair for each distinct interaction."""
+        """`users` [n] and the items of `events` [n] are positions in the id lists."""
         user_rows, user_order = Ids.of(user_ids)
         item_rows, item_order = Ids.of(item_ids)
         users = np.argsort(user_order).astype(np.int32)[users]
-        taken = np.argsort(item_order).astype(np.int32)[taken]
+        taken = np.argsort(item_order).astype(np.int32)[events["item"]]
         # Times often tie, and both row order and ids would leak something if they settled it.
         ties = scramble(scramble(user_rows.hashes)[users] ^ item_rows.hashes[taken])
-        order = _ordered(ties, *([] if times is None else [np.unique(times, return_inverse=True)[1]]), users)
-        histories = Histories(
-            Ragged(offsets_of(np.bincount(users, minlength=len(user_ids))), taken[order]),
-            np.ones(len(order), np.float32) if weights is None else weights[order].astype(np.float32),
-            None if times is None else times[order].astype(np.int64),
-            len(item_ids),
-        )
-        return cls(user_rows, item_rows, items.take(item_order), histories)
+        ties = ties >> 24 << 24 | events["kind"].astype(np.uint64) << 22 | _other_fields(events) >> 42
+        order = _ordered(ties, *([np.unique(events["time"], return_inverse=True)[1]] if timed else []), users)
+        events = events.take(order)
+        events["item"] = taken[order]
+        offsets = offsets_of(np.bincount(users, minlength=len(user_ids)))
+        return cls(user_rows, item_rows, items.take(item_order), Ragged(offsets, events), timed)
+
+    @cached_property
+    def histories(self) -> Histories:
+        return self.histories_of(self.events)
+
+    def histories_of(self, events: Ragged) -> Histories:
+        """What some of the events come to. The others sway nothing."""
+        history = history_of(events.values, events.owners)
+        items = Ragged(history.firsts.searchsorted(events.offsets), events.values["item"][history.firsts])
+        times = events.values["time"][history.firsts] if self.timed else None
+        return Histories(items, history.weights, times, len(self.item_ids))
 
     def summary(self) -> DataSummary:
         items, histories = self.items, self.histories
-        digest = xxh3_128(orjson.dumps([items.titles, items.genres, items.tags, items.descriptions]))
-        digest.update(bytes([histories.timed]))
+        texts = [items.titles, items.genres, items.tags, items.descriptions]
+        attributes = {name: list(column) for name, column in sorted(items.attributes.items())}
+        digest = xxh3_128(orjson.dumps([*texts, attributes, self.timed, self.rules.model_dump()]))
         for array in (
-            self.user_ids.hashes,
-            self.item_ids.hashes,
-            histories.items.offsets,
-            histories.items.values,
-            histories.weights,
-            items.vectors,
+            *(self.user_ids.hashes, self.item_ids.hashes, self.events.offsets),
+            *(self.events.values[name] for name in EVENT.names or ()),
+            *(items.years, items.available, items.vectors),
         ):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
+        described = {"a title": items.titles, "a genre": items.genres}
+        counts = {f"items with {name}": sum(map(bool, column)) for name, column in described.items()}
+        for name, column in items.attributes.items():
+            counts[f"items with the attribute {name}"] = sum(value is not None for value in column.values)
         return DataSummary(
             fingerprint=digest.hexdigest(),
             users=histories.user_count,
             items=histories.item_count,
             active_items=int(np.count_nonzero(histories.degrees)),
             interactions=len(histories.weights),
+            counts=counts,
         )
+
+
+def _other_fields(events: Array) -> Array:
+    """Settles the order of one pair's events of one time and kind."""
+    amounts = events["weight"].view(np.uint32).astype(np.uint64) << 32 | events["quantity"].view(np.uint32)
+    return scramble(amounts ^ (events["type"].astype(np.uint64) << 32 | events["order"]))
 
 
 def _ordered(ties: Array, *keys: Array) -> Array:
@@ -104,13 +108,3 @@ def _ordered(ties: Array, *keys: Array) -> Array:
         packed.sort()
         order = order[packed & 0xFFFFFFFF]
     return order
-
-
-def scramble(hashes: Array, seed: int = 0) -> Array:
-    """SplitMix64's finaliser: unrelated 64-bit values for related inputs."""
-    mixed: Array = hashes + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed

@@ -15,7 +15,7 @@ class Histories:
     weights: Array
     """For each interaction, its strength as float32. Zero means seen, but not liked."""
     times: Array | None
-    """For each interaction, epoch milliseconds."""
+    """For each interaction, microseconds since 1970."""
     item_count: int
 
     @property

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sagerec_index.schema.errors import DataError
-from sagerec_index.version.arrays import Array
-from sagerec_training.data.dataset import Dataset, scramble
+from sagerec_index.version.arrays import Array, scramble
+from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.histories import Histories
 from sagerec_training.evaluation.split import Split
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sagerec_index.schema.manifest import Task
-from sagerec_training.data.dataset import ItemTable
+from sagerec_index.version.item_table import ItemTable
 from sagerec_training.data.histories import Histories
 from sagerec_training.evaluation.split import Split
 from sagerec_training.models.content import Content

@@ -18,7 +18,7 @@ def test_a_pair_has_its_first_time_its_greatest_weight_and_its_last_verdict(dire
         history(dataset, "u", of) for of in (dataset.histories.weights, dataset.histories.times)
     )
     assert weights == {"bought": 3, "returned": 0, "soured": 0, "grew": 1, "torn": 0}
-    assert times == {"bought": 1000, "returned": 4000, "soured": 7000, "grew": 9000, "torn": 11000}
+    assert times == {"bought": 1e6, "returned": 4e6, "soured": 7e6, "grew": 9e6, "torn": 11e6}
     assert note(report, "repeat")[0] == 7
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from sagerec_index.schema.errors import DataError
 from sagerec_index.schema.requests import MAX_ID_LENGTH
 from sagerec_index.version.arrays import Array, offsets_of
-from sagerec_training.data.dataset import ItemTable
+from sagerec_index.version.item_table import NO_YEAR, ItemTable
+from sagerec_index.version.titles import year_of
 from sagerec_training.data.reading.columns import FACTS, speaks_of_item
 from sagerec_training.data.reading.database import Database
 from sagerec_training.data.reading.report import EXAMPLES, Note, printable, shortened
@@ -63,7 +64,9 @@ def describe_items(log: Table, catalogue: Table | None, tags: Table | None) -> I
     if tags:
         tags.leave_out("item not in (from items)", "tags of unknown items")
         tagged = f"select item, [tag] as labels, count(*) as uses from {tags.view} group by item, tag"
-    return ItemTable(titles, facts.labels("genres"), facts.labels("tags", tagged), descriptions)
+    years = np.array([year_of(title) or NO_YEAR for title in titles], np.int16)
+    genres, labels = facts.labels("genres"), facts.labels("tags", tagged)
+    return ItemTable(titles, genres, labels, descriptions, years, np.ones(len(titles), bool))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from sagerec_index.version.events import plain_events
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading import database, files
 from sagerec_training.data.reading.catalogue import describe_items, list_items
@@ -51,11 +52,8 @@ def read(
         pairs = merge_repeats(log)
         user_ids = db.column('select "user" from users order by rowid')
     report.users, report.items, report.interactions = len(user_ids), len(item_ids), len(pairs.users)
-    times = pairs.times if timed else None
-    dataset = Dataset.of(
-        user_ids, item_ids, facts, users=pairs.users, taken=pairs.items, times=times, weights=pairs.weights
-    )
-    return dataset, report
+    events = plain_events(pairs.items, 1000 * pairs.times, pairs.weights)
+    return Dataset.of(user_ids, item_ids, facts, pairs.users, events, timed), report
 
 
 def _load(

@@ -13,8 +13,8 @@ from sagerec_index.schema.errors import TrainingError
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Bags, Featuriser, Vocabulary
+from sagerec_index.version.item_table import ItemTable
 from sagerec_index.version.titles import STOP_WORDS, words_of
-from sagerec_training.data.dataset import ItemTable
 from sagerec_training.models.content import Content, content_of, main_axes
 from sagerec_training.nn.bipartite import offsets_of, spans
 from sagerec_training.nn.runtime import Runtime
