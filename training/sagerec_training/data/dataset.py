@@ -42,11 +42,16 @@ class Dataset:
         users: Array,
         events: Array,
         timed: bool,
+        *,
+        rules: EventRules | None = None,
+        crawlers: Sequence[int] = (),
+        log_position: int = 0,
     ) -> "Dataset":
-        """`users` [n] and the items of `events` [n] are positions in the id lists."""
+        """`users` [n], `crawlers` and the items of `events` [n] are positions in the id lists."""
         user_rows, user_order = Ids.of(user_ids)
         item_rows, item_order = Ids.of(item_ids)
-        users = np.argsort(user_order).astype(np.int32)[users]
+        row_of_user = np.argsort(user_order).astype(np.int32)
+        users, heavy = row_of_user[users], sorted(row_of_user[list(crawlers)].tolist())
         taken = np.argsort(item_order).astype(np.int32)[events["item"]]
         # Times often tie, and both row order and ids would leak something if they settled it.
         ties = scramble(scramble(user_rows.hashes)[users] ^ item_rows.hashes[taken])
@@ -55,7 +60,8 @@ class Dataset:
         events = events.take(order)
         events["item"] = taken[order]
         offsets = offsets_of(np.bincount(users, minlength=len(user_ids)))
-        return cls(user_rows, item_rows, items.take(item_order), Ragged(offsets, events), timed)
+        items, rules = items.take(item_order), rules or EventRules()
+        return cls(user_rows, item_rows, items, Ragged(offsets, events), timed, rules, heavy, log_position)
 
     @cached_property
     def histories(self) -> Histories:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.training.data.reading.shop import ITEMS, ORDERS, as_csv, fingerprint, history, note, read_tables
+from tests.training.data.reading.shop import ITEMS, ORDERS, as_csv, history, note, read_tables
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -18,24 +18,26 @@ def test_a_pair_has_its_first_time_its_greatest_weight_and_its_last_verdict(dire
         history(dataset, "u", of) for of in (dataset.histories.weights, dataset.histories.times)
     )
     assert weights == {"bought": 3, "returned": 0, "soured": 0, "grew": 1, "torn": 0}
-    assert times == {"bought": 1e6, "returned": 4e6, "soured": 7e6, "grew": 9e6, "torn": 11e6}
-    assert note(report, "repeat")[0] == 7
+    assert times == {"bought": 1e6, "returned": 4e6, "soured": 7e6, "grew": 10e6, "torn": 11e6}
+    assert (report.events, report.interactions) == (12, 5)
 
 
-def test_the_same_rows_three_times(clean):
-    assert fingerprint(read_tables(ORDERS + ORDERS[1:] * 2, ITEMS)) == clean
+def test_the_same_rows_three_times():
+    once, thrice = (read_tables(ORDERS + ORDERS[1:] * more, ITEMS)[0] for more in (0, 2))
+    assert len(thrice.events.values) == 3 * len(once.events.values)
+    assert all(history(once, user) == history(thrice, user) for user in once.user_ids)
 
 
 def test_one_interaction():
     assert history(read_tables("user,item\nu,a\n")[0], "u") == ["a"]
 
 
-@pytest.mark.parametrize("pages", [5, 30_000], ids=["the same pages", "made-up pages"])
-def test_a_crawler_leaves_no_trace(pages, clean):
-    crawl = "".join(f"bot,{row % pages},1,{1_704_067_200 + row}\n" for row in range(30_000))
-    result = read_tables(as_csv(ORDERS) + crawl, ITEMS)
-    assert fingerprint(result) == clean
-    assert note(result[1], "crawlers") == (30_000, [f"log.csv, line {line}" for line in (26, 27, 28)])
+def test_a_crawler_stays_known_but_sways_no_threshold_and_adds_no_item():
+    crawl = "".join(f"bot,{row % 20},1,{1_704_067_200 + row}\n" for row in range(30_000))
+    dataset, report = read_tables(as_csv(ORDERS) + crawl, ITEMS)
+    assert [dataset.user_ids[row] for row in dataset.crawlers] == ["bot"]
+    assert (history(dataset, "bot"), len(dataset.item_ids), dataset.rules.min_rating) == (["7", "12"], 5, 3)
+    assert note(report, "weigh less")[0] == 3000
 
 
 def test_heavy_users_are_kept_where_they_are_usual():

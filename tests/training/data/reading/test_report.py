@@ -22,7 +22,7 @@ bob,{"x" * 512},5 Oak Row
 
 def test_each_loss_has_its_reason_and_its_real_line():
     _, report = read_tables(MESSY)
-    lines = {"no user": 7, "no item": 8, "more cells": 9, "repeat": 10, "too long": 11}
+    lines = {"no user": 7, "no item": 8, "more cells": 9, "too long": 11}
     assert {words: note(report, words) for words in lines} == {
         words: (1, [f"log.csv, line {line}"]) for words, line in lines.items()
     }
@@ -46,12 +46,12 @@ def test_lines_are_counted_within_each_file_and_format():
 def test_examples_show_no_unused_column_and_logs_show_no_examples():
     _, report = read_tables(MESSY)
     shown = "\n".join(report.lines())
-    assert "line 10: ann, a" in shown
-    assert "High St" not in shown
+    assert "line 8: bob" in shown
+    assert "Mid Ln" not in shown
     assert "Elm Way" not in shown
     logged = "\n".join(report.lines(examples=False)) + json.dumps(report.redacted().model_dump())
     assert "rows with no user: 1" in logged
-    assert "ann" not in logged
+    assert "bob" not in logged
 
 
 def test_a_cell_cannot_drive_the_terminal():

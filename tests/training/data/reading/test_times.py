@@ -42,7 +42,7 @@ def read_times(*cells, header=("time",), **options):
     rows = [("u", at, *(cell if isinstance(cell, tuple) else [cell])) for at, cell in enumerate(cells)]
     dataset, report = read_tables([("user", "item", *header), *rows], **options)
     times = history(dataset, "u", dataset.histories.times)
-    return [datetime.fromtimestamp(times[str(at)] / 1000, UTC) for at in range(len(cells))], report
+    return [datetime.fromtimestamp(times[str(at)] / 1e6, UTC) for at in range(len(cells))], report
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -71,7 +71,7 @@ def test_one_late_date_settles_the_whole_column():
         "user,item,date\nu,a,01/02/2024\n" + "v,a,03/04/2024\n" * 9000 + "v,b,1/13/2024\n"
     )
     assert history(dataset, "u", dataset.histories.times) == {
-        "a": datetime(2024, 1, 2, tzinfo=UTC).timestamp() * 1e3
+        "a": datetime(2024, 1, 2, tzinfo=UTC).timestamp() * 1e6
     }
     assert "Dates have the month first." in report.lines()
 

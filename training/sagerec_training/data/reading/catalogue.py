@@ -59,14 +59,18 @@ def describe_items(log: Table, catalogue: Table | None, tags: Table | None) -> I
     if not any(titles):
         # Tills call a product's name its description.
         titles = [text if len(text) <= MAX_TITLE_LENGTH else "" for text in descriptions]
-    titles = list(map(_with_year, titles, facts.texts("year")))
+    years = list(map(_year, facts.texts("year")))
+    if any(years):
+        titles = list(map(_with_year, titles, years))
+    else:
+        years = list(map(year_of, titles))
     tagged = None
     if tags:
         tags.leave_out("item not in (from items)", "tags of unknown items")
         tagged = f"select item, [tag] as labels, count(*) as uses from {tags.view} group by item, tag"
-    years = np.array([year_of(title) or NO_YEAR for title in titles], np.int16)
+    dated = np.array([year or NO_YEAR for year in years], np.int16)
     genres, labels = facts.labels("genres"), facts.labels("tags", tagged)
-    return ItemTable(titles, genres, labels, descriptions, years, np.ones(len(titles), bool))
+    return ItemTable(titles, genres, labels, descriptions, dated, np.ones(len(titles), bool))
 
 
 @dataclass(frozen=True)
@@ -172,6 +176,10 @@ def _rank_labels(database: Database, lists: str) -> tuple[list[str], Array, Arra
     return database.column("select label from spellings order by rowid"), ranked["row"], ranked["code"]
 
 
-def _with_year(title: str, year: str) -> str:
-    found = re.match(r"[12]\d{3}(?!\d)", year)
-    return f"{title} ({found[0]})" if found and title and not ENDS_IN_YEAR.search(title) else title
+def _year(text: str) -> int | None:
+    found = re.match(r"[12]\d{3}(?!\d)", text)
+    return int(found[0]) if found else None
+
+
+def _with_year(title: str, year: int | None) -> str:
+    return f"{title} ({year})" if year and title and not ENDS_IN_YEAR.search(title) else title

@@ -32,6 +32,7 @@ EVENTS = {
     "rating": (f"({_ITEM}|user|star|review)?rating|stars", "(review)?score|overall|liked"),
     "event": ("(event|action|interaction|behaviou?r)(type|name)?", "(order|financial)?status", "type"),
     "quantity": ("(lineitem)?(quantity|qty)",),
+    "order": (f"order{_ID}", f"(invoice|basket|receipt|transaction){_ID}", "order|invoice|basket|receipt"),
 }
 # Beside a user, a bare "name" is likelier a person's than an item's.
 INLINE_FACTS = {

@@ -1,11 +1,10 @@
-"""From a log's rows to one interaction for each user and item."""
-
-from dataclasses import dataclass
+"""From a log's rows to events."""
 
 import numpy as np
 
-from sagerec_index.schema.errors import DataError
+from sagerec_index.schema.events import EventRules
 from sagerec_index.version.arrays import Array
+from sagerec_index.version.events import Kind, classify, label
 from sagerec_training.data.reading.report import EXAMPLES, Note
 from sagerec_training.data.reading.table import Table
 
@@ -14,17 +13,9 @@ ITEMS_FLOOR, ITEMS_MULTIPLE = 1000, 5
 ROWS_FLOOR, ROWS_MULTIPLE = 10_000, 20
 
 
-@dataclass(frozen=True)
-class Pairs:
-    users: Array
-    items: Array
-    times: Array
-    weights: Array
-
-
-def leave_out_crawlers(log: Table, max_items: int | None) -> None:
-    """Makes the table `users` of the others. This comes first, so that a crawler's rows sway nothing."""
-    database = log.database
+def find_crawlers(log: Table, catalogue: Table | None, max_items: int | None) -> None:
+    """Makes the table `crawlers`. This comes first, so that their rows sway nothing."""
+    database, is_chosen = log.database, max_items is not None
     database.run(f'create table activity as select "user", count(*) as rows from {log.view} group by all')
     max_rows = float("inf")
     if max_items is None:
@@ -35,49 +26,46 @@ def leave_out_crawlers(log: Table, max_items: int | None) -> None:
         create table crawlers as select "user" from {log.view}
         where "user" in (select "user" from activity where rows > {max_items})
         group by all having count(distinct item) > {max_items} or count(*) > '{max_rows}'::double""")
-    if crawlers := database.count("crawlers"):
-        limits = f"{max_items:,} items" + (f" or {max_rows:,} rows" if np.isfinite(max_rows) else "")
-        what = f"rows of likely crawlers ({crawlers:,} with over {limits}; --max-user-items sets the limit)"
-        log.leave_out('"user" in (from crawlers)', what)
+    crawlers, theirs = database.count("crawlers"), '"user" in (from crawlers)'
+    if crawlers and is_chosen:
+        log.leave_out(theirs, f"rows of users with over {max_items:,} items ({crawlers:,}; --max-user-items)")
         log.require_rows()
-    database.run('create table users as select "user" from activity anti join crawlers using ("user")')
+    elif crawlers:
+        listed = f"union select item from {catalogue.view}" if catalogue else ""
+        database.run(
+            f"create table known as select distinct item from {log.view} where not {theirs} {listed}"
+        )
+        log.leave_out(f"{theirs} and item not in (from known)", "rows of ids that only likely crawlers took")
+        limits = f"{crawlers:,} with over {max_items:,} items or {max_rows:,} rows"
+        log.note("noted", theirs, f"rows of likely crawlers, who weigh less in training ({limits})")
+    users = f'select distinct "user" from {log.view}' if crawlers else 'select "user" from activity'
+    database.run(f"create table users as {users}")
 
 
-def merge_repeats(log: Table) -> Pairs:
-    """A pair has its first time and its greatest weight, or 0 if its last verdict is bad.
-
-    Users and items are numbered by their rows in the tables `users` and `items`.
-    """
-    # Sorting integers in NumPy is several times faster than grouping by the pair in DuckDB.
+def events_of(log: Table, rules: EventRules) -> tuple[Array, Array]:
+    """Each row's user [n] and `EVENT` record [n], numbered as in the tables `users` and `items`."""
+    columns, joins, names = ["n::uinteger as n", "moment"], [], {}
+    for role in ("event", "order"):
+        names[role] = [""]
+        if role in log.columns:
+            distinct = f'select distinct "{role}" from {log.view} where "{role}" is not null'
+            log.database.run(f"create table {role}s as {distinct}")
+            names[role] += log.database.column(f"from {role}s order by rowid")
+            columns.append(f'coalesce({role}s.rowid + 1, 0)::int as "{role}"')
+            joins.append(f'left join {role}s using ("{role}")')
+    for role, number in (("rating", "stars"), ("quantity", "number(quantity)")):
+        if role in log.columns:
+            columns.append(f"coalesce({number}, 'nan'::double) as {role}")
     rows = log.database.arrays(f"""
-        select (users.rowid << 32) + items.rowid as pair, ms, weight, n::uinteger as n,
-            coalesce(disliked::tinyint, -1::tinyint) as disliked
-        from {log.view} join users using ("user") join items using (item)""")
-    order = np.argsort(rows["pair"])
-    for name in rows:
-        rows[name] = rows[name][order]
-    del order
-    firsts = np.append(True, rows["pair"][1:] != rows["pair"][:-1])
-    _note_repeats(log, rows.pop("n"), firsts)
-    starts = np.flatnonzero(firsts)
-    weights = np.maximum.reduceat(rows.pop("weight"), starts)
-    weights[_ends_badly(rows["ms"], rows["disliked"], starts)] = 0
-    if not weights.any():
-        raise DataError("No interaction counts as liked. Check --min-rating and --event-weights.")
-    times = np.minimum.reduceat(rows.pop("ms"), starts)
-    pairs = rows.pop("pair")[starts]
-    return Pairs((pairs >> 32).astype(np.int32), pairs.astype(np.int32), times, weights)
-
-
-def _ends_badly(times: Array, disliked: Array, starts: Array) -> Array:
-    """Doubling a time makes room for its verdict, so that among those of one time a bad one wins."""
-    verdicts = 2 * times + disliked
-    verdicts[disliked < 0] = np.iinfo(np.int64).min
-    return (np.maximum.reduceat(verdicts, starts) & 1).astype(bool)
-
-
-def _note_repeats(log: Table, numbers: Array, firsts: Array) -> None:
-    repeats = np.flatnonzero(~firsts)
-    later = np.unique(np.maximum(numbers[repeats], numbers[repeats - 1]))
-    what, examples = "rows that repeat a user and an item", log.examples(later[:EXAMPLES].tolist())
-    log.report.add_note(Note(kind="merged", count=len(repeats), what=what, examples=examples))
+        select users.rowid::int as "user", items.rowid::int as item, {", ".join(columns)}
+        from {log.view} join users using ("user") join items using (item) {" ".join(joins)}""")
+    none, missing = np.broadcast_to(0, len(rows["n"])), np.broadcast_to(np.nan, len(rows["n"]))
+    orders = np.fromiter(map(label, names["order"]), np.uint32)[rows.get("order", none)]
+    numbers = (rows.get(role, missing) for role in ("rating", "quantity"))
+    events = classify(rules, names["event"], rows.get("event", none), *numbers, orders)
+    events["time"], events["item"] = rows["moment"], rows["item"]
+    returns = np.sort(rows["n"][events["kind"] == Kind.RETURN])
+    what = "returns, which end a like once nothing is kept"
+    examples = log.examples(returns[:EXAMPLES].tolist())
+    log.report.add_note(Note(kind="noted", count=len(returns), what=what, examples=examples))
+    return rows["user"], events

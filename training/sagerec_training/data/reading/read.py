@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from sagerec_index.version.events import plain_events
+from sagerec_index.schema.errors import DataError
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading import database, files
 from sagerec_training.data.reading.catalogue import describe_items, list_items
 from sagerec_training.data.reading.columns import Layout
 from sagerec_training.data.reading.files import File, PathLike
 from sagerec_training.data.reading.formats import Opener, explaining
-from sagerec_training.data.reading.interactions import leave_out_crawlers, merge_repeats
+from sagerec_training.data.reading.interactions import events_of, find_crawlers
 from sagerec_training.data.reading.report import Report
 from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
 from sagerec_training.data.reading.times import add_times
 from sagerec_training.data.reading.vectors import VectorTable
-from sagerec_training.data.reading.weights import add_weights
+from sagerec_training.data.reading.weights import settle_rules
 
 
 class Frame(Protocol):
@@ -42,18 +42,22 @@ def read(
     report = Report()
     with explaining("The data"), database.temporary() as db:
         log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
-        leave_out_crawlers(log, settings.max_user_items)
+        find_crawlers(log, catalogue, settings.max_user_items)
         item_ids = list_items(log, catalogue)
         facts = describe_items(log, catalogue, tags)
         if vectors:
             facts = replace(facts, vectors=vectors.matrix(log))
-        add_weights(log, settings)
+        rules = settle_rules(log, settings)
         timed = add_times(log, settings.date_order)
-        pairs = merge_repeats(log)
+        users, events = events_of(log, rules)
         user_ids = db.column('select "user" from users order by rowid')
-    report.users, report.items, report.interactions = len(user_ids), len(item_ids), len(pairs.users)
-    events = plain_events(pairs.items, 1000 * pairs.times, pairs.weights)
-    return Dataset.of(user_ids, item_ids, facts, pairs.users, events, timed), report
+        crawlers = db.column('select users.rowid from users semi join crawlers using ("user")')
+    dataset = Dataset.of(user_ids, item_ids, facts, users, events, timed, rules=rules, crawlers=crawlers)
+    if not dataset.histories.weights.any():
+        raise DataError("No interaction counts as liked. Check --min-rating and --event-weights.")
+    report.users, report.items = len(user_ids), len(item_ids)
+    report.events, report.interactions = len(events), len(dataset.histories.weights)
+    return dataset, report
 
 
 def _load(

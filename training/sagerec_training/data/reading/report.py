@@ -49,7 +49,9 @@ class Report(BaseModel):
     notes: list[Note] = []
     users: int = 0
     items: int = 0
+    events: int = 0
     interactions: int = 0
+    """Distinct pairs of a user and an item."""
 
     def add_input(self, new: Input) -> None:
         for known in self.inputs:
@@ -77,6 +79,8 @@ class Report(BaseModel):
         for note in (self if examples else self.redacted()).notes:
             lines.append(f"{note.kind.capitalize()}, {note.what}: {note.count:,}")
             lines += [f"    {example.place}: {example.text}" for example in note.examples]
+        if self.events > self.interactions:
+            lines.append(f"Events that repeat a user and an item: {self.events - self.interactions:,}")
         lines.append(f"Kept {self.interactions:,} interactions, {self.users:,} users, {self.items:,} items.")
         return [printable(line) for line in lines]
 

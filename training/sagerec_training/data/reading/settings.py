@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from sagerec_index.schema.base import Strict
+from sagerec_index.schema.events import Meaning
 
 
 class DataSettings(Strict):
@@ -22,6 +23,8 @@ class DataSettings(Strict):
     """The column of event types, such as view, purchase and return."""
     quantity_column: str | None = None
     """The column of quantities, where a negative one is a return."""
+    order_column: str | None = None
+    """The column of order ids. Rows with one value form an order, and one with no customer is a guest's."""
     catalogue_id_column: str | None = None
     """The column of item ids in the catalogue, tags and vectors, where its name is not a usual one."""
     title_column: str | None = None
@@ -46,8 +49,10 @@ class DataSettings(Strict):
     """A lower rating counts as seen, but not liked. By default, the middle of the ratings' scale."""
     event_weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(default_factory=dict)
     """A weight for each event type; 0 is seen, but not liked. By default 0 for returns, and 1 for others."""
+    event_meanings: dict[str, Meaning] = Field(default_factory=dict)
+    """What your own event types mean, as in Kauf=purchase,Retoure=return. Also view, abandonment, dislike."""
     max_user_items: int | None = Field(None, ge=1)
-    """A user with more distinct items is left out as a crawler. By default, the limit follows the data."""
+    """A user with more distinct items is left out. By default, a likely crawler only weighs less."""
 
     @field_validator("encoding")
     @classmethod

@@ -34,6 +34,8 @@ class Table:
             with explaining(name):
                 for source in opener.sources(given, layout):
                     self._load(source)
+        if "order" in self.columns:
+            self._name_guests()
         self._leave_out_nameless()
 
     def select(self, source: Source, positions: dict[str, int]) -> dict[str, str]:
@@ -110,6 +112,12 @@ class Table:
         self._starts.append(self._starts[-1] + rows)
         holds, unused = self.layout.holds, self.unused(source, positions)
         self.report.add_input(Input(holds=holds, names=[source.name], rows=rows, columns=used, unused=unused))
+
+    def _name_guests(self) -> None:
+        if self.note("noted", '"user" is null and "order" is not null', "rows of guests' orders"):
+            self.view = (
+                f"""(select * replace (coalesce("user", 'guest:' || "order") as "user") from {self.view})"""
+            )
 
     def _leave_out_nameless(self) -> None:
         if not self.columns:

@@ -1,4 +1,4 @@
-"""Reads times as epoch milliseconds. One without a zone is taken as UTC, since only their order matters."""
+"""Reads times as epoch microseconds. One without a zone is taken as UTC."""
 
 import re
 from contextlib import suppress
@@ -10,7 +10,7 @@ from sagerec_training.data.reading.table import Table
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-DAY = 86_400_000
+DAY = 86_400_000_000
 MAX_DAYS = 200_000
 CLOCK = (
     r"(?i)^(.*?)(?:[\sT:,\pZ]+(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?[\s\pZ]*(?:([ap])\.?m\.?)?"
@@ -20,11 +20,11 @@ CLOCK_PARTS = ["day", "hour", "minute", "second", "half", "sign", "zone_hours", 
 
 MACROS = r"""
 create macro from_epoch(value) as try_cast(
-    case when abs(value) < 1e11 then value * 1e3 when abs(value) < 1e14 then value
-    when abs(value) < 1e17 then value / 1e3 when abs(value) < 1e19 then value / 1e6 end as bigint);
+    case when abs(value) < 1e11 then value * 1e6 when abs(value) < 1e14 then value * 1e3
+    when abs(value) < 1e17 then value when abs(value) < 1e19 then value / 1e3 end as bigint);
 
 create macro from_iso(text) as
-    case when text like '____-__-%' then epoch_ms(finite(try_cast(text as timestamptz))) end;
+    case when text like '____-__-%' then epoch_us(finite(try_cast(text as timestamptz))) end;
 
 create macro grouped_number(text) as case
     when regexp_full_match(text, '\d{1,3}([,.''’\pZ]\d{3}){2,}')
@@ -35,7 +35,7 @@ create macro day_of(p) as p.day || ' ' || p.rest;
 
 create macro part(text) as coalesce(number(text), 0);
 
-create macro time_of_day(p) as (1000 * (
+create macro time_of_day(p) as (1e6 * (
     3600 * if(p.half = '', part(p.hour), part(p.hour) % 12 + if(lower(p.half) = 'p', 12, 0))
     + 60 * part(p.minute) + part(p.second)
     - if(p.sign = '-', -1, 1) * (3600 * part(p.zone_hours) + 60 * part(p.zone_minutes))))::bigint;
@@ -43,12 +43,12 @@ create macro time_of_day(p) as (1000 * (
 
 
 def add_times(log: Table, date_order: str | None) -> bool:
-    """Adds the column `ms`, and returns whether any row has a time."""
+    """Adds the column `moment`, and returns whether any row has a time."""
     if "time" not in log.columns:
         log.report.rules.append(
             "Found no time column, so order is unknown. If there is one, pass --time-column."
         )
-        log.extend("0::bigint as ms")
+        log.extend("0::bigint as moment")
         return False
     log.database.run(MACROS)
     clock = r"if(regexp_matches(clock, '^\d\d?:\d\d'), time || ' ' || clock, time)"
@@ -59,14 +59,14 @@ def add_times(log: Table, date_order: str | None) -> bool:
         create table stamps as select stamp, regexp_extract(stamp, {literal(CLOCK)}, {CLOCK_PARTS}) as p
         from (select distinct stamp from {log.view} where stamp is not null and {usual} is null)""")
     if not log.database.count("stamps"):
-        log.extend(f"{usual} as ms")
+        log.extend(f"{usual} as moment")
     else:
         _read_days(log, date_order)
         local = f"coalesce({from_number.format('grouped_number(stamp)')}, midnight + time_of_day(p))"
         join = f"select stamp, {local} as local from stamps left join days on day_of(p) = day"
         log.database.run(f"create table local_times as {join}; drop table stamps")
-        log.extend(f"coalesce({usual}, local) as ms", "left join local_times using (stamp)")
-        log.check_readable("time", "ms", "a time")
+        log.extend(f"coalesce({usual}, local) as moment", "left join local_times using (stamp)")
+        log.check_readable("time", "moment", "a time")
     return _date_the_undated(log)
 
 
@@ -75,10 +75,10 @@ def _number_reader(log: Table) -> str:
     numbers = f"(select finite(try_cast(stamp as double)) as value from {log.view})"
     low, high = log.database.row(f"select coalesce(min(value), 0), coalesce(max(value), 0) from {numbers}")
     if 20_000 <= low <= high < 80_000:  # A spreadsheet's count of days since 1900.
-        return f"try_cast(({{}} - 25569) * {DAY} as bigint)"
+        return f"try_cast(round(({{}} - 25569) * {DAY}, -3) as bigint)"
     for scale, pattern in ((1, "%Y%m%d"), (1_000_000, "%Y%m%d%H%M%S")):
         if 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
-            reader = f"epoch_ms(try_strptime(try_cast({{}} as bigint)::varchar, '{pattern}'))"
+            reader = f"epoch_us(try_strptime(try_cast({{}} as bigint)::varchar, '{pattern}'))"
             if not log.database.count(f"{numbers} where value > 0 and {reader.format('value')} is null"):
                 return reader
     return "from_epoch({})"
@@ -93,7 +93,7 @@ def _read_days(log: Table, date_order: str | None) -> None:
         log.report.rules.append(f"Dates have the {ORDERS[order]}.")
     values = [f"({literal(text)}, '{day}')" for text, day in readings[order].items() if day]
     log.database.run(f"""
-        create table days as select day, epoch_ms(iso::timestamp) as midnight
+        create table days as select day, epoch_us(iso::timestamp) as midnight
         from (values {", ".join(["(null, null)", *values])}) as days(day, iso)""")
 
 
@@ -139,8 +139,8 @@ def _day(text: str, order: str) -> date | None:
 
 
 def _date_the_undated(log: Table) -> bool:
-    earliest, undated = log.database.row(f"select min(ms), count(*) - count(ms) from {log.view}")
+    earliest, undated = log.database.row(f"select min(moment), count(*) - count(moment) from {log.view}")
     if undated:
-        log.note("noted", "ms is null", "rows with no time, which count as the oldest")
-        log.view = f"(select * replace (coalesce(ms, {(earliest or 0) - 1}) as ms) from {log.view})"
+        log.note("noted", "moment is null", "rows with no time, which count as the oldest")
+        log.view = f"(select * replace (coalesce(moment, {(earliest or 0) - 1}) as moment) from {log.view})"
     return earliest is not None

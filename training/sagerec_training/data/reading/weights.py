@@ -1,18 +1,15 @@
-"""Turns ratings, event types and quantities into how much each row says that a person liked an item."""
+"""Settles what the log's ratings and event types mean."""
 
 import numpy as np
 
 from sagerec_index.schema.errors import DataError
+from sagerec_index.schema.events import EventRules
 from sagerec_index.version.arrays import Array
-from sagerec_training.data.reading.database import literal
+from sagerec_index.version.event_types import meaning_of, plain, weight_of
 from sagerec_training.data.reading.report import shortened
 from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
 
-UNDOING = (
-    "(order|item|product)?(return|refund|cancel|void|chargeback|dislike|thumbsdown)(s|d|ed|led|lation)?"
-    "(order|item|product)?"
-)
 STARS = r"""coalesce(
     number(rating), try_cast(rating as boolean)::double,
     number(regexp_extract(rating, '^(\d+([.,]\d+)?) ?(stars?|/ ?\d+|out of \d+.*|%)$', 1, 'i')))"""
@@ -20,70 +17,66 @@ STARS = r"""coalesce(
 MIDDLES = {1: 0.5, 3: None, 5: 3.0, 7: 4.0, 10: 5.5, 20: 10.0, 100: 50.0}
 
 
-def add_weights(log: Table, settings: DataSettings) -> None:
-    """Adds `weight`, and `disliked`, which is null for a row that gives no verdict."""
-    for role, option in (("rating", "min_rating"), ("event", "event_weights")):
+def settle_rules(log: Table, settings: DataSettings) -> EventRules:
+    """Adds the column `stars` where there are ratings."""
+    for role, option in (("rating", "min_rating"), ("event", "event_weights"), ("event", "event_meanings")):
         if role not in log.columns and getattr(settings, option) not in (None, {}):
             raise DataError(
                 f"--{option.replace('_', '-')} is set, but there is no {role} column. "
                 f"The columns are: {shortened(', '.join(log.headers), 1000)}. Pass --{role}-column."
             )
-    undone = ["false"]
+    rules = EventRules(
+        min_rating=_min_rating(log, settings.min_rating) if "rating" in log.columns else None,
+        weights=settings.event_weights,
+        meanings=settings.event_meanings,
+    )
     if "event" in log.columns:
-        _weigh_events(log, settings.event_weights)
-        undone.append("undoes")
-    else:
-        log.extend("1::float as weight")
-    if "quantity" in log.columns:
-        undone.append("number(quantity) < 0")
-    if len(undone) > 1:
-        log.note("noted", " or ".join(undone), "returns and refunds, which count as seen but not liked")
-    low = _low_ratings(log, settings.min_rating) if "rating" in log.columns else "null"
-    log.extend(f"if({' or '.join(undone)}, true, {low})::boolean as disliked")
+        _explain_types(log, rules)
+    return rules
 
 
-def _weigh_events(log: Table, chosen: dict[str, float]) -> None:
-    """Adds `weight` and `undoes`. Types match in any case or spelling."""
-    log.database.run(r"create macro plain(name) as regexp_replace(lower(name), '[^\pL\pN]', '', 'g')")
-    cases = "".join(f"when plain({literal(name)}) then {weight} " for name, weight in chosen.items())
-    log.database.run(f"""
-        create table events as
-        select *, weight = 0 and regexp_full_match(plain(event), '{UNDOING}') as undoes from (
-            select event, count(*) as uses, coalesce(
-                case plain(event) {cases} when '' then null end,
-                if(regexp_full_match(plain(event), '{UNDOING}'), 0, 1))::float as weight
-            from {log.view} where event is not null group by event)""")
-    log.extend("coalesce(weight, 1) as weight, undoes", "left join events using (event)")
-    common = log.database.rows("select event, weight from events order by uses desc, event limit 8")
-    listed = ", ".join(f"{shortened(event, 30)} = {weight:g}" for event, weight in common)
-    log.report.rules.append(f"Event weights: {listed or 'none'}. --event-weights changes them.")
-    for name in chosen:
-        if not log.database.count(f"events where plain(event) = plain({literal(name)})"):
-            log.report.rules.append(f"--event-weights names {name!r}, but no row has that event type.")
+def _explain_types(log: Table, rules: EventRules) -> None:
+    names = log.database.column(
+        f"select event from {log.view} where event is not null group by all order by count(*) desc, event"
+    )
+    common = [(shortened(name, 30), weight_of(name, rules), meaning_of(name, rules)) for name in names[:8]]
+    listed = ", ".join(
+        f"{name} = {weight:g}" + f" ({meaning})" * (meaning != "other") for name, weight, meaning in common
+    )
+    lines = [f"Event weights: {listed or 'none'}. --event-weights and --event-meanings change them."]
+    lines += [
+        f"{name!r} has weight 0, but undoes no purchase. If it should, pass --event-meanings {name}=return."
+        for name, weight, meaning in common
+        if not weight and meaning == "other"
+    ]
+    found = set(map(plain, names))
+    for option, declared in (("weights", rules.weights), ("meanings", rules.meanings)):
+        absent = (name for name in declared if plain(name) not in found)
+        lines += [f"--event-{option} names {name!r}, but no row has that event type." for name in absent]
+    log.report.rules += lines
 
 
-def _low_ratings(log: Table, min_rating: float | None) -> str:
-    """SQL for whether a row's rating is low."""
+def _min_rating(log: Table, min_rating: float | None) -> float | None:
     database = log.database
     database.run(f"""
-        create table ratings as select *, {STARS} as stars
-        from (select rating, count(*) as uses from {log.view} where rating is not null group by all)""")
+        create table ratings as select *, {STARS} as stars from (
+            select rating, count(*) filter ("user" not in (from crawlers)) as uses
+            from {log.view} where rating is not null group by all)""")
     log.extend("stars", "left join ratings using (rating)")
     if database.count("ratings where stars is null"):
         log.check_readable("rating", "stars", "a number")
     if min_rating is None:
-        found = database.arrays("select stars, uses from ratings where stars is not null")
+        found = database.arrays("select stars, uses from ratings where stars is not null and uses > 0")
         min_rating = middle_of_scale(found["stars"], found["uses"])
     if min_rating is None:
         log.report.rules.append(
             "The ratings fit no usual scale, so all count as liked. --min-rating sets one."
         )
-        return "null"
-    low = f"stars < {min_rating}::double"
-    (count,) = database.row(f"select coalesce(sum(uses), 0) from ratings where {low}")
+        return None
+    (count,) = database.row(f"select coalesce(sum(uses), 0) from ratings where stars < {min_rating}::double")
     rule = f"Ratings under {min_rating:g} count as seen but not liked: {count:,}. --min-rating changes that."
     log.report.rules.append(rule)
-    return low
+    return min_rating
 
 
 def middle_of_scale(values: Array, uses: Array) -> float | None:
