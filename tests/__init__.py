@@ -1,0 +1,1 @@
+import sagerec_index  # noqa: F401 (turns telemetry off before any test imports a library)
