@@ -1,7 +1,9 @@
 import hashlib
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
@@ -60,3 +62,49 @@ def test_a_cut_download_leaves_nothing(site, tmp_path):
 def test_failures_name_their_cause(site, name, message):
     with pytest.raises(DataError, match=message):
         site[1](name)
+
+
+@pytest.fixture
+def zip_in_place(tmp_path):
+    (tmp_path / "data").mkdir()
+    with ZipFile(tmp_path / "data/ml-1m.zip", "w", ZIP_DEFLATED) as archive:
+        archive.writestr("ml-1m/ratings.dat", "".join(f"{user}::1::5::0\n" for user in range(1000)))
+    return tmp_path / "data/ml-1m.zip"
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """Downloads from a port that is ours, and refuses connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield partial(
+            download, folder=tmp_path / "data", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}"
+        )
+
+
+def test_offline_a_good_zip_is_used(offline, zip_in_place):
+    before = zip_in_place.read_bytes()
+    assert offline("ml-1m") == zip_in_place
+    assert zip_in_place.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-100], lambda data: data[:500] + bytes(50) + data[550:]]
+)
+def test_offline_a_damaged_zip_is_not_used(offline, zip_in_place, damage):
+    zip_in_place.write_bytes(damage(zip_in_place.read_bytes()))
+    with pytest.raises(DataError, match=r"Can't download.*refused"):
+        offline("ml-1m")
+
+
+def test_a_good_zip_is_used_when_the_site_gives_no_checksum(site, zip_in_place):
+    folder, fetch = site
+    before = zip_in_place.read_bytes()
+    (folder / "ml-1m.zip.md5").write_text("<html>Sign in to use this network</html>")
+    assert fetch("ml-1m").read_bytes() == before
+    (folder / "ml-1m.zip.md5").unlink()
+    assert fetch("ml-1m").read_bytes() == before
+
+
+def test_online_an_outdated_zip_is_replaced(site, zip_in_place):
+    assert site[1]("ml-1m").read_bytes() == ARCHIVE

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import urlopen
+from zipfile import ZipFile
 
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
@@ -26,12 +27,20 @@ TIMEOUT_SECONDS = 30
 
 
 def download(name: str, folder: Path, base_url: str = BASE_URL, progress: bool = True) -> Path:
-    """Returns the zip, which `read` takes as it is. It appears only once it matches GroupLens's checksum."""
+    """Returns the zip, which `read` takes as it is. It appears only once it matches GroupLens's checksum.
+
+    When that checksum can't be fetched, a zip that is already in place is used if its own checksums hold.
+    """
     if name not in NAMES:
         raise DataError(f"There is no data set {name!r}. Choose from {', '.join(NAMES)}.")
     url, target = f"{base_url.rstrip('/')}/{name}.zip", folder / f"{name}.zip"
     try:
-        checksum = _published_checksum(url)
+        try:
+            checksum = _published_checksum(url)
+        except (OSError, HTTPException, DataError):
+            if _is_intact(target):
+                return target
+            raise
         if target.exists() and _checksum(target) == checksum:
             return target
         folder.mkdir(parents=True, exist_ok=True)
@@ -60,6 +69,14 @@ def _published_checksum(url: str) -> str:
     if found is None:
         raise DataError(f"{url}.md5 holds no checksum.")
     return found[0].decode()
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return bool(archive.namelist()) and archive.testzip() is None
+    except Exception:  # zipfile raises half a dozen unrelated errors, depending on where the damage is
+        return False
 
 
 def _checksum(path: Path) -> str:
