@@ -1,7 +1,9 @@
 # Put your tables, or a MovieLens zip, in ./data, and then:
 #   docker compose up                        trains at once and every night, and serves on 127.0.0.1:8000
 #   docker compose up service trainer-gpu    the same on an NVIDIA GPU
-# DATA, CRON, TZ, PORT and any SAGEREC_* setting may go in a file named .env.
+# DATA, CRON, TZ, PORT and any SAGEREC_* setting but SAGEREC_HOST may go in a file named .env.
+# `environment` wins over that file, so a default there is written as ${NAME-default}.
+# The images' default store is /store.
 name: sagerec
 
 x-sagerec: &sagerec
@@ -17,7 +19,6 @@ x-trainer: &trainer
   <<: *sagerec
   command: [schedule, /data, --cron, "${CRON:-0 3 * * *}"]
   environment:
-    SAGEREC_STORE: /store
     TZ: ${TZ:-UTC}
   volumes:
     - store:/store
@@ -35,16 +36,16 @@ services:
       context: .
       target: service
     environment:
-      SAGEREC_STORE: /store
-      SAGEREC_HOST: 0.0.0.0
-      SAGEREC_PORT: "8000"
-      SAGEREC_REDIS_URL: redis://redis:6379
+      SAGEREC_HOST: 0.0.0.0 # inside the container; `ports` decides who can connect
+      SAGEREC_PORT: ${SAGEREC_PORT:-8000}
+      SAGEREC_REDIS_URL: ${SAGEREC_REDIS_URL-redis://redis:6379}
       SAGEREC_API_KEY: ${SAGEREC_API_KEY:-}
+      SAGEREC_EVENTS_KEY: ${SAGEREC_EVENTS_KEY:-}
       SAGEREC_ADMIN_KEY: ${SAGEREC_ADMIN_KEY:-}
     ports:
-      - 127.0.0.1:${PORT:-8000}:8000
+      - 127.0.0.1:${PORT:-8000}:${SAGEREC_PORT:-8000}
     volumes:
-      - store:/store
+      - store:/store # writable, because events and edits go to a SQLite file in the store
     read_only: true
     tmpfs: [/tmp]
     # Its health check is the image's, on /healthz.

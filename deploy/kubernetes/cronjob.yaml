@@ -47,8 +47,11 @@ spec:
               volumeMounts:
                 - {name: data, mountPath: /data, readOnly: true}
                 - {name: tmp, mountPath: /tmp}
+                - {name: home, mountPath: /home/sagerec} # --text-model downloads its model here
           volumes:
             - name: data
               persistentVolumeClaim: {claimName: exports, readOnly: true}
             - name: tmp
+              emptyDir: {}
+            - name: home
               emptyDir: {}

@@ -1,4 +1,4 @@
-# Replicas that share versions through S3, edits through PostgreSQL, and answers through Redis.
+# Replicas that share versions through S3, events and edits through PostgreSQL, and answers through Redis.
 # Push the images, set the names below, and provide a volume claim `exports` that holds your tables. Then:
 #
 #   kubectl create secret generic sagerec-postgres --from-literal=POSTGRES_PASSWORD="$password"
@@ -6,7 +6,8 @@
 #     --from-literal=SAGEREC_DATABASE_URL="postgresql://sagerec:$password@sagerec-postgres/sagerec" \
 #     --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 #   kubectl create secret generic sagerec-keys \
-#     --from-literal=SAGEREC_API_KEY=... --from-literal=SAGEREC_ADMIN_KEY=...
+#     --from-literal=SAGEREC_API_KEY=... --from-literal=SAGEREC_EVENTS_KEY=... \
+#     --from-literal=SAGEREC_ADMIN_KEY=...
 #   kubectl apply --kustomize deploy/kubernetes
 #   kubectl create job --from=cronjob/sagerec-train first-training
 apiVersion: kustomize.config.k8s.io/v1beta1

@@ -1,4 +1,4 @@
-# Holds the live edits, which exist nowhere else. Back it up, or use a managed database instead.
+# Holds the events and live edits, which exist nowhere else. Back it up, or use a managed database instead.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -34,7 +34,7 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 1Gi}
+          requests: {storage: 10Gi} # grows with the events
 ---
 apiVersion: v1
 kind: Service

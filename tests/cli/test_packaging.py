@@ -1,8 +1,8 @@
 """The files that describe installations agree with each other and with the command line."""
 
 import json
-import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 import grimp
+import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -29,6 +30,22 @@ GROUPS = PYPROJECT["dependency-groups"]
 def parse(arguments):
     """Raises unless the command line would take them."""
     return get_command(build()).commands[arguments[0]].make_context(arguments[0], arguments[1:]).params
+
+
+def compose_services(folder, **dot_env):
+    shutil.copy(ROOT / "docker-compose.yml", folder)
+    (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in dot_env.items()))
+    command = [program("docker-compose", "docker-compose"), "--profile", "gpu", "config", "--format", "json"]
+    return json.loads(subprocess.check_output(command, cwd=folder))["services"]
+
+
+def kubernetes_pods():
+    """The trainer's and the service's."""
+    job, service = (
+        next(yaml.safe_load_all((ROOT / "deploy/kubernetes" / name).read_text()))
+        for name in ("cronjob.yaml", "service.yaml")
+    )
+    return job["spec"]["jobTemplate"]["spec"]["template"]["spec"], service["spec"]["template"]["spec"]
 
 
 def test_the_groups_repeat_the_dependencies_exactly():
@@ -58,14 +75,36 @@ def test_the_lock_pins_every_requirement_and_names_no_source():
             assert versions[canonicalize_name(wanted.name)] in wanted.specifier
 
 
-def test_compose_is_valid_and_stays_on_loopback():
-    command = [program("docker-compose", "docker-compose"), "--env-file", os.devnull, "--profile", "gpu"]
-    config = subprocess.check_output([*command, "config", "--format", "json"], cwd=ROOT)
-    services, dockerfile = json.loads(config)["services"], (ROOT / "Dockerfile").read_text()
+def test_compose_is_valid_and_stays_on_loopback(tmp_path):
+    services, dockerfile = compose_services(tmp_path), (ROOT / "Dockerfile").read_text()
     assert [port["host_ip"] for each in services.values() for port in each.get("ports", [])] == ["127.0.0.1"]
     for name in ("service", "trainer", "trainer-gpu"):
         assert f" AS {services[name]['build']['target']}\n" in dockerfile
     assert parse(services["trainer"]["command"])["cron"]
+
+
+def test_compose_by_default_uses_its_redis_and_a_store_that_the_service_can_write(tmp_path):
+    service = compose_services(tmp_path)["service"]
+    assert service["environment"]["SAGEREC_REDIS_URL"] == "redis://redis:6379"
+    assert [(each["target"], each.get("read_only", False)) for each in service["volumes"]] == [
+        ("/store", False)
+    ]
+    assert "SAGEREC_STORE=/store" in (ROOT / "Dockerfile").read_text()
+
+
+@pytest.mark.parametrize("redis_url", ["redis://cache:6380", ""])
+def test_compose_takes_settings_from_dot_env(redis_url, tmp_path):
+    settings = {
+        "SAGEREC_STORE": "s3://shop/models",
+        "SAGEREC_REDIS_URL": redis_url,
+        "SAGEREC_PORT": "9000",
+        "SAGEREC_WORKERS": "3",
+        **{f"SAGEREC_{kind}_KEY": f"{kind}-secret" for kind in ("API", "EVENTS", "ADMIN")},
+    }
+    services = compose_services(tmp_path, **settings)
+    for name in ("service", "trainer", "trainer-gpu"):
+        assert settings.items() <= services[name]["environment"].items()
+    assert [(port["published"], port["target"]) for port in services["service"]["ports"]] == [("8000", 9000)]
 
 
 def test_the_crontab_line_is_a_command():
@@ -80,9 +119,13 @@ def test_kubernetes_runs_real_commands_with_real_settings(monkeypatch):
         monkeypatch.setenv(*literal.split("="))
     assert Settings.load().store.startswith("s3://")
     assert Settings.load().redis_url
-    job, service = (
-        next(yaml.safe_load_all((folder / f).read_text())) for f in ("cronjob.yaml", "service.yaml")
-    )
-    for pod in (job["spec"]["jobTemplate"]["spec"]["template"], service["spec"]["template"]):
-        assert pod["spec"]["enableServiceLinks"] is False
-        parse(pod["spec"]["containers"][0]["args"])
+    for pod in kubernetes_pods():
+        assert pod["enableServiceLinks"] is False
+        parse(pod["containers"][0]["args"])
+
+
+def test_the_cron_job_can_write_where_text_models_are_cached():
+    trainer, _ = kubernetes_pods()
+    scratch = {volume["name"] for volume in trainer["volumes"] if "emptyDir" in volume}
+    mounts = trainer["containers"][0]["volumeMounts"]
+    assert {mount["mountPath"] for mount in mounts if mount["name"] in scratch} == {"/tmp", "/home/sagerec"}
