@@ -1,12 +1,13 @@
 """Turns every error into a status and a JSON body, the same way for all endpoints."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 import orjson
-from pydantic import BaseModel
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from sagerec_index.schema.errors import EditsRefusedError, QueryError, StoreError, UnknownItemError
 
@@ -18,6 +19,7 @@ _MASK_FORMS = (
     "Give a list of genre names, an object of name to weight (0 to 1e6), "
     "or a 0/1 vector in the order of /genres, with at most 10000 entries"
 )
+_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 _MEANINGS = {
     400: "The body can't be read.",
     401: "The key is missing or wrong.",
@@ -25,7 +27,7 @@ _MEANINGS = {
     404: "Unknown or hidden.",
     413: "The body is too large.",
     422: "An option is unknown or wrong.",
-    503: "There is no model yet, or the store can't be reached.",
+    503: "There is no model yet, the store can't be reached, or too many requests are waiting.",
 }
 
 
@@ -42,13 +44,20 @@ class Problem(BaseModel):
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, detail: str | list[dict[str, Any]]) -> None:
+    def __init__(
+        self, status: int, detail: str | list[dict[str, Any]], headers: Iterable[tuple[bytes, bytes]] = ()
+    ) -> None:
         self.status = status
         self.detail = detail
+        self.headers = [*headers, *_HEADERS.get(status, ())]
 
     @property
     def body(self) -> bytes:
         return orjson.dumps({"detail": self.detail})
+
+
+def busy(cause: str) -> Refusal:
+    return Refusal(503, f"{cause}; try again soon")
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -72,17 +81,39 @@ def refusal_of(error: Exception) -> Refusal:
     return Refusal(500, "internal error; the service's log has the cause")
 
 
-def invalid(errors: Iterable[Mapping[str, Any]], options: Collection[str]) -> Refusal:
-    """Pydantic's errors, without the input, which may be large or personal."""
-    faults = {str(fault["loc"]): fault for fault in (_fault(e, options) for e in islice(errors, _MAX_FAULTS))}
+def invalid(error: ValidationError | RequestValidationError, *models: Any) -> Refusal:
+    """Pydantic's errors in validating one of `models`, without the input, which may be large or personal."""
+    errors = (
+        error.errors(include_url=False, include_context=False, include_input=False)
+        if isinstance(error, ValidationError)
+        else error.errors()
+    )
+    faults = {str(fault["loc"]): fault for fault in (_fault(e, models) for e in islice(errors, _MAX_FAULTS))}
     return Refusal(422, list(faults.values()))
 
 
-def _fault(error: Mapping[str, Any], options: Collection[str]) -> dict[str, Any]:
+def _fault(error: Mapping[str, Any], models: Sequence[Any]) -> dict[str, Any]:
     place = [part[:_MAX_NAME_LENGTH] if isinstance(part, str) else part for part in error["loc"]]
     message = error["msg"]
     if error["type"] == "extra_forbidden":
-        message = f"Unknown option. The options are: {', '.join(options)}"
+        message = f"Unknown option. The options are: {', '.join(_fields_at(place[:-1], models))}"
     elif "genre_mask" in place[:-1]:  # there is an error for each form that the mask might have had
         place, message = place[: place.index("genre_mask") + 1], _MASK_FORMS
     return {"loc": place, "msg": message, "type": error["type"]}
+
+
+def _fields_at(place: Sequence[str | int], kinds: Iterable[Any]) -> Iterable[str]:
+    """The names that are valid at this place in a request."""
+    fields = {name: field for model in _models_in(kinds) for name, field in model.model_fields.items()}
+    for depth, part in enumerate(place):
+        if part in fields:
+            return _fields_at(place[depth + 1 :], [fields[str(part)].annotation])
+    return [field.alias or name for name, field in fields.items()]
+
+
+def _models_in(kinds: Iterable[Any]) -> Iterator[type[BaseModel]]:
+    for kind in kinds:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            yield kind
+        else:
+            yield from _models_in(get_args(kind))

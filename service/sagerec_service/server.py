@@ -8,16 +8,15 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sagerec_index.logs import log_as_json
 from sagerec_index.schema.errors import SagerecError
 from sagerec_index.store.settings import StoreSettings
+from sagerec_service.metrics import MetricsMemory
 from sagerec_service.settings import ServiceSettings
 
 log = logging.getLogger("sagerec.service")
@@ -33,11 +32,12 @@ def serve(store_settings: StoreSettings, settings: ServiceSettings, public_data:
     """Serves until SIGINT or SIGTERM. With `public_data`, anyone may ask by `user_id`."""
     log_as_json()
     os.environ.update(_ONE_THREAD)  # the libraries read these once, as a worker imports them
-    tallies = TemporaryDirectory(prefix="sagerec-metrics-") if settings.workers > 1 else nullcontext()
-    with _listen(settings.host, settings.port) as listener, tallies as name:
+    with _listen(settings.host, settings.port) as listener:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Listening on http://%s:%d", host, listener.getsockname()[1])
-        work = partial(_work, listener, store_settings, settings, public_data, Path(name) if name else None)
+        work = partial(
+            _work, listener, store_settings, settings, public_data, MetricsMemory(settings.workers)
+        )
         with _until_stopped(listener) as workers:
             _keep_running(workers, work, settings.workers)
 
@@ -51,10 +51,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def _until_stopped(listener: socket.socket) -> Iterator[list[BaseProcess]]:
-    """Either signal leaves the block, and ends the workers that were put on the list."""
+def _until_stopped(listener: socket.socket) -> Iterator[dict[int, BaseProcess]]:
+    """Either signal leaves the block, and ends the workers that were added."""
     usual = {n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGTERM)}
-    workers: list[BaseProcess] = []
+    workers: dict[int, BaseProcess] = {}
     try:
         with suppress(KeyboardInterrupt):
             yield workers
@@ -62,20 +62,19 @@ def _until_stopped(listener: socket.socket) -> Iterator[list[BaseProcess]]:
         for number, handler in usual.items():
             signal.signal(number, handler)
         listener.close()  # now, so that new connections are refused and not left waiting
-        _stop(workers)
+        _stop(list(workers.values()))
 
 
-def _keep_running(workers: list[BaseProcess], work: Callable[[], None], count: int) -> None:
+def _keep_running(workers: dict[int, BaseProcess], work: Callable[[int], None], count: int) -> None:
     """Workers are spawned, because a forked child of a process that has used OpenMP can hang."""
     while True:
-        while len(workers) < count:
-            worker = multiprocessing.get_context("spawn").Process(target=work, daemon=True)
+        for number in set(range(count)) - workers.keys():
+            worker = multiprocessing.get_context("spawn").Process(target=work, args=(number,), daemon=True)
             worker.start()
-            workers.append(worker)
-        sentinels = wait([worker.sentinel for worker in workers])
-        ended = next(worker for worker in workers if worker.sentinel in sentinels)
+            workers[number] = worker
+        sentinels = wait([worker.sentinel for worker in workers.values()])
+        ended = workers.pop(next(number for number in workers if workers[number].sentinel in sentinels))
         ended.join()
-        workers.remove(ended)
         if ended.exitcode == _CANNOT_START:
             raise SagerecError("a worker couldn't start; the log above has the cause")
         log.warning("Worker %d ended with status %d, and is replaced", ended.pid, ended.exitcode)
@@ -94,7 +93,8 @@ def _work(
     store_settings: StoreSettings,
     settings: ServiceSettings,
     public_data: bool,
-    tallies: Path | None,
+    metrics: MetricsMemory,
+    number: int,
 ) -> None:
     log_as_json()
     gc.disable()  # until the imports are done, which it would only slow down
@@ -102,7 +102,7 @@ def _work(
         try:
             from sagerec_service import app, worker  # the parent needs none of this
 
-            application = app.create_app(store_settings, settings, public_data, tallies)
+            application = app.create_app(store_settings, settings, public_data, metrics, number)
         except Exception as error:
             log.error("%s", error, exc_info=not isinstance(error, SagerecError))
             sys.exit(_CANNOT_START)

@@ -38,6 +38,8 @@ class ServiceSettings(Strict):
     cache_megabytes: int = Field(64, ge=0)
     """The memory in which each worker keeps answers."""
     api_key: Secret = None
-    """When set, queries need it."""
+    """When set, queries need this key or the admin key."""
+    events_key: Secret = None
+    """Allows POST /events and nothing else. It belongs on the site's server, never in a browser."""
     admin_key: Secret = None
-    """Needed for edits, and good for queries too."""
+    """Needed to change the catalogue or a person's events, and good for every other request too."""

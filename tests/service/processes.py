@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import HOST, Server, free_port
 
-ADMIN_KEY, API_KEY = "key-of-the-admin", "key-of-the-reader"
-ADMIN, READER = ({"Authorization": f"Bearer {key}"} for key in (ADMIN_KEY, API_KEY))
+ADMIN_KEY, API_KEY, EVENTS_KEY = "key-of-the-admin", "key-of-the-reader", "key-of-the-site"
+ADMIN, READER, EVENTS = ({"Authorization": f"Bearer {key}"} for key in (ADMIN_KEY, API_KEY, EVENTS_KEY))
 
 
 class Service(Server):

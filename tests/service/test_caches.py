@@ -8,6 +8,8 @@ from redis import Redis
 from sagerec_index.schema.requests import SimilarQuery
 from sagerec_service.cache.memory import MemoryCache
 from sagerec_service.cache.shared import SharedCache
+from sagerec_service.metrics import MetricsMemory
+from sagerec_service.metrics.counters import WorkerCounters
 from tests.servers import wait_until
 from tests.service.processes import ADMIN, metric
 
@@ -133,8 +135,8 @@ def test_a_service_starts_without_redis_and_logs_no_password(store, start, ask, 
 
 
 @asynccontextmanager
-async def connected(url):
-    cache = SharedCache(url, 60)
+async def connected(url, counters=None):
+    cache = SharedCache(url, 60, counters or WorkerCounters([], MetricsMemory(), 0))
     task = asyncio.create_task(cache.run())
     while not cache.is_up:
         await asyncio.sleep(0.01)
@@ -166,12 +168,13 @@ def test_reads_that_are_cancelled_leave_no_answer_for_another(redis_server, redi
 
 
 def test_writes_that_redis_cannot_keep_up_with_are_dropped(redis_server, redis):
+    counters = WorkerCounters([], MetricsMemory(), 0)
 
     async def scenario():
-        async with connected(redis_server.url) as cache:
+        async with connected(redis_server.url, counters) as cache:
             for n in range(100):
                 cache.put(b"%d" % n, bytes(100_000))
             await cache.get(b"a round trip")
-            return cache.lost_writes
+            return counters.total("redis_lost_writes")
 
     assert asyncio.run(scenario()) == 100 - redis.dbsize() > 50

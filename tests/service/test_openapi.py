@@ -24,5 +24,5 @@ def test_the_queries_are_typed_and_have_examples_that_work(client):
     assert similar["responses"]["200"]["content"]["application/json"]["schema"]["$ref"].endswith("/Answer")
     for path in ("/context-query", "/recommend", "/batch"):
         for example in paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"].values():
-            body = example["value"] | ({"movie_id": "1"} if path == "/context-query" else {})
+            body = example["value"]
             assert client.post(path, json=body, headers=ADMIN).status_code == 200

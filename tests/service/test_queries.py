@@ -6,7 +6,7 @@ import pytest
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery
-from sagerec_service.front import MAX_BODY_BYTES
+from sagerec_service.gateway import MAX_BODY_BYTES
 from tests import planted, stores
 from tests.service.processes import ADMIN, ids
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from xxhash import xxh3_64_digest
 
 from sagerec_index.schema.errors import SagerecError
+from sagerec_service.metrics.counters import WorkerCounters
 
 if TYPE_CHECKING:  # redis-py is slow to import, and many services do without it
     from redis.asyncio import Connection
@@ -32,7 +33,7 @@ class SharedCache:
     the next. While Redis is down they don't wait at all, and the task alone tries it again.
     """
 
-    def __init__(self, url: str, seconds: int) -> None:
+    def __init__(self, url: str, seconds: int, counters: WorkerCounters) -> None:
         self._connection = _connection_to(url)
         self._prefix = f"sagerec:{version('sagerec')}:".encode()  # another release may rank differently
         self._seconds = seconds
@@ -43,8 +44,7 @@ class SharedCache:
         self.tried = asyncio.Event()
         """Set once the first attempt to connect has ended."""
         self.is_up = False
-        self.failures = 0
-        self.lost_writes = 0
+        self._counters = counters
 
     async def get(self, key: bytes) -> bytes | None:
         if not self.is_up:
@@ -61,7 +61,7 @@ class SharedCache:
         if not self.is_up or len(answer) > _MAX_ANSWER_BYTES:
             return
         if self._queued_bytes > _MAX_QUEUED_BYTES:
-            self.lost_writes += 1
+            self._counters.add("redis_lost_writes")
             return
         self._writes.append((b"SET", self._prefix + key, _seal(key, answer) + answer, b"EX", self._seconds))
         self._queued_bytes += len(answer)
@@ -110,7 +110,7 @@ class SharedCache:
                 try:
                     await connection.read_response()
                 except ResponseError:  # Redis is full, and still good for reading
-                    self.lost_writes += 1
+                    self._counters.add("redis_lost_writes")
         return values
 
     def _release_reads(self, count: int, values: list[bytes | None]) -> None:
@@ -122,7 +122,7 @@ class SharedCache:
     def _note_failure(self, error: Exception) -> None:
         if self.is_up or not self.tried.is_set():
             log.warning("Redis is down, so answers aren't shared: %s", str(error) or "it took too long")
-        self.failures += 1
+        self._counters.add("redis_failures")
         self.tried.set()
 
 

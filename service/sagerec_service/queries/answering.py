@@ -1,81 +1,96 @@
 """Answers a query from memory, from Redis or from the model, whichever has it first."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Iterable
+from functools import partial
 from hashlib import blake2b
 
 import orjson
-from starlette.types import Scope
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.schema.requests import Query, RecommendQuery
+from sagerec_service.cache.memory import MemoryCache
 from sagerec_service.cache.shared import SharedCache
-from sagerec_service.live import Live, Snapshot
-from sagerec_service.metrics.tally import Tier
+from sagerec_service.metrics.counters import TIERS, Tier, WorkerCounters
 from sagerec_service.problems import Refusal, refusal_of
 from sagerec_service.queries.effort import is_light
-from sagerec_service.queries.parsing import Batch, parse
+from sagerec_service.queries.parsing import BatchRequest, parse_url
+from sagerec_service.queries.threads import BoundedThreads, drop_if_abandoned
+from sagerec_service.routing import FastRequest
 
 _SMALL_REQUEST_BYTES = 4096
+_CACHE_HEADERS = {tier: (b"x-cache", tier.encode()) for tier in TIERS}
 
 
-class Answerer:
-    def __init__(self, live: Live, shared: SharedCache | None) -> None:
-        self._live = live
-        self._shared = shared
-        self._query_threads = ThreadPoolExecutor(8, "query")
-        self._batch_threads = ThreadPoolExecutor(2, "batch")  # apart, so that batches can't take all threads
+class QueryService:
+    """For the event loop only."""
 
-    async def __call__(self, scope: Scope, body: bytes, may_name_users: bool) -> tuple[bytes, Tier]:
-        snapshot = self._live.require()
+    def __init__(self, cache_bytes: int, shared: SharedCache | None, counters: WorkerCounters) -> None:
+        self.shared = shared
+        self.memory = MemoryCache(cache_bytes)
+        self._cache_bytes = cache_bytes
+        self._recommender: Recommender | None = None
+        self._counters = counters
+        self._query_threads = BoundedThreads("queries", threads=8, max_waiting=256)
+        # Apart, so that batches can't take all threads.
+        self._batch_threads = BoundedThreads("batches", threads=2, max_waiting=16)
+
+    def answer(
+        self, request: FastRequest, kind: type[Query], in_url: bool = False
+    ) -> bytes | Awaitable[bytes]:
+        recommender = request.state.recommender()
+        if recommender is not self._recommender:
+            self._recommender, self.memory = recommender, MemoryCache(self._cache_bytes)
         # The same bytes from a caller with the same rights would pass the same checks, so they skip them.
-        verbatim = b"%d %b?%b %b" % (may_name_users, scope["raw_path"], scope["query_string"], body)
-        if answer := snapshot.answers.get(verbatim):
-            return answer, "memory"
+        verbatim = b"%d %r?%b %b" % (request.may_name_users, request.path, request.query_string, request.body)
+        if answer := self.memory.get(verbatim):
+            return self._served(request, answer, "memory")
+        return self._answer(request, recommender, self.memory, verbatim, kind, in_url)
 
-        loop = asyncio.get_running_loop()
-        if len(verbatim) <= _SMALL_REQUEST_BYTES:
-            query = parse(scope, body)
-        else:
-            query = await loop.run_in_executor(self._query_threads, parse, scope, body)
-        if not may_name_users:
-            _refuse_users(query.queries if isinstance(query, Batch) else [query])
-        if isinstance(query, Batch):
-            return await loop.run_in_executor(
-                self._batch_threads, _batch, snapshot.recommender, query
-            ), "miss"
-
-        answer, tier = await self._answer(snapshot, query)
-        if tier == "memory":  # only now, or a flood of distinct requests would be kept twice
-            snapshot.answers.put(verbatim, answer)
-        return answer, tier
+    async def answer_batch(self, request: FastRequest) -> bytes:
+        recommender = request.state.recommender()
+        answer = await self._batch_threads.run(request, partial(_batch, request, recommender))
+        return self._served(request, answer, "miss")
 
     def close(self) -> None:
-        for threads in (self._query_threads, self._batch_threads):
-            threads.shutdown(wait=False, cancel_futures=True)
+        self._query_threads.close()
+        self._batch_threads.close()
 
-    async def _answer(self, snapshot: Snapshot, query: Query) -> tuple[bytes, Tier]:
-        key = _key(snapshot.recommender, query)
-        if answer := snapshot.answers.get(key):
-            return answer, "memory"
+    async def _answer(
+        self,
+        request: FastRequest,
+        recommender: Recommender,
+        memory: MemoryCache,
+        verbatim: bytes,
+        kind: type[Query],
+        in_url: bool,
+    ) -> bytes:
+        parse = partial(parse_url, request, kind) if in_url else partial(request.parse_body, kind)
+        is_small = len(verbatim) <= _SMALL_REQUEST_BYTES
+        query = parse() if is_small else await self._query_threads.run(request, parse)
+        _check_users(request, [query])
+        key = _key(recommender, query)
+        if answer := memory.get(key):
+            memory.put(verbatim, answer)  # only now, or a flood of distinct requests would be kept twice
+            return self._served(request, answer, "memory")
         # A hash wouldn't hide a short user id, and the answer itself shows a person's taste.
-        shared = None if isinstance(query, RecommendQuery) else self._shared
+        shared = None if isinstance(query, RecommendQuery) else self.shared
         answer = await shared.get(key) if shared else None
         tier: Tier = "redis" if answer else "miss"
         if not answer:
-            answer = await self._compute(snapshot.recommender, query)
+            compute = partial(recommender.answer_json, query)
+            answer = (
+                compute() if is_light(query, recommender) else await self._query_threads.run(request, compute)
+            )
             if shared:
                 shared.put(key, answer)
-        snapshot.answers.put(key, answer)
-        return answer, tier
+        memory.put(key, answer)
+        return self._served(request, answer, tier)
 
-    async def _compute(self, recommender: Recommender, query: Query) -> bytes:
-        if is_light(query, recommender):
-            return recommender.answer_json(query)
-        return await asyncio.get_running_loop().run_in_executor(
-            self._query_threads, recommender.answer_json, query
-        )
+    def _served(self, request: FastRequest, answer: bytes, tier: Tier) -> bytes:
+        request.response_headers.append(_CACHE_HEADERS[tier])
+        self._counters.count_answer(tier)
+        return answer
 
 
 def _key(recommender: Recommender, query: Query) -> bytes:
@@ -84,7 +99,9 @@ def _key(recommender: Recommender, query: Query) -> bytes:
     return f"{recommender.state}:{digest}".encode()
 
 
-def _refuse_users(queries: list[Query]) -> None:
+def _check_users(request: FastRequest, queries: Iterable[Query]) -> None:
+    if request.may_name_users:
+        return
     if any(isinstance(query, RecommendQuery) and query.user_id is not None for query in queries):
         raise Refusal(
             403,
@@ -93,8 +110,14 @@ def _refuse_users(queries: list[Query]) -> None:
         )
 
 
-def _batch(recommender: Recommender, batch: Batch) -> bytes:
-    return b'{"answers":[%b]}' % b",".join(_answer_or_failure(recommender, query) for query in batch.queries)
+def _batch(request: FastRequest, recommender: Recommender) -> bytes:
+    queries = request.parse_body(BatchRequest).queries
+    _check_users(request, queries)
+    answers = []
+    for query in queries:
+        drop_if_abandoned(request)
+        answers.append(_answer_or_failure(recommender, query))
+    return b'{"answers":[%b]}' % b",".join(answers)
 
 
 def _answer_or_failure(recommender: Recommender, query: Query) -> bytes:

@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import BaseModel, Field
 
 from sagerec_index.schema.answers import Item, ItemMap
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.requests import MAX_RESULTS
-from sagerec_service.problems import documented
-from sagerec_service.routes.common import Current, PathId
+from sagerec_service.access import Access
+from sagerec_service.routes.common import CurrentRecommender, ServedItemId
+from sagerec_service.routing import Router
 
-router = APIRouter(tags=["Catalogue"], responses=documented(401, 503))
+router = Router("Catalogue")
 
 
 class Search(Strict):
@@ -29,25 +30,25 @@ class Genres(BaseModel):
     genres: list[str]
 
 
-@router.get("/items", responses=documented(422))
-def search(search: Annotated[Search, Query()], recommender: Current) -> Items:
+@router.get("/items", Access.READER, errors=(422, 503))
+def search(search: Annotated[Search, Query()], recommender: CurrentRecommender) -> Items:
     """Searches the titles: exact matches first, then the most taken. Without `q`, the most taken of all."""
     return Items(items=recommender.search(search.q, search.k))
 
 
-@router.get("/items/{id:id}", responses=documented(404, 422))
-async def item(id: PathId, recommender: Current) -> Item:
+@router.get("/items/{id:id}", Access.READER, errors=(404, 422, 503))
+async def item(id: ServedItemId, recommender: CurrentRecommender) -> Item:
     """One item."""
     return recommender.item(id)
 
 
-@router.get("/genres")
-async def genres(recommender: Current) -> Genres:
+@router.get("/genres", Access.READER, errors=(503,))
+async def genres(recommender: CurrentRecommender) -> Genres:
     """The genres, in the order of a 0/1 mask. Within a store, the list only ever grows at its end."""
     return Genres(genres=recommender.genres)
 
 
-@router.get("/map")
-def item_map(recommender: Current) -> ItemMap:
+@router.get("/map", Access.READER, errors=(503,))
+def item_map(recommender: CurrentRecommender) -> ItemMap:
     """Items placed on a plane by their embeddings. Of a large catalogue, a sample."""
     return recommender.map()

@@ -1,31 +1,30 @@
-"""What the routes have in common."""
+"""The parameters that ordinary handlers have in common."""
 
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
-from starlette.convertors import PathConvertor, register_url_convertor
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import Id
-from sagerec_service.live import Live
+from sagerec_service.state import AppState
+
+# In an example, these stand for items and genres of the store being served. /openapi.json fills them in.
+EXAMPLE_ITEMS = ("{item 1}", "{item 2}", "{item 3}")
+EXAMPLE_GENRE = "{genre}"
 
 
-class _IdConvertor(PathConvertor):
-    regex = "(?s:.+)"  # an id may hold slashes, and even line breaks
-
-
-register_url_convertor("id", _IdConvertor())
-
-
-async def _live(request: Request) -> Live:
-    live: Live = request.app.state.live
-    return live
+async def _state(request: Request) -> AppState:
+    state: AppState = request.app.state.app_state
+    return state
 
 
 async def _recommender(request: Request) -> Recommender:
-    return (await _live(request)).require().recommender
+    return (await _state(request)).recommender()
 
 
-LiveState = Annotated[Live, Depends(_live)]
-Current = Annotated[Recommender, Depends(_recommender)]
-PathId = Annotated[Id, Path(examples=["1"])]
+State = Annotated[AppState, Depends(_state)]
+CurrentRecommender = Annotated[Recommender, Depends(_recommender)]
+"""Gives 503 while there is no model."""
+ServedItemId = Annotated[Id, Path(examples=[EXAMPLE_ITEMS[0]])]
+EditedItemId = Annotated[Id, Path(examples=["example-item"])]
+"""Its example is no real item, so that trying a route out changes none."""

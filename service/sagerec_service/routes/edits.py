@@ -5,53 +5,54 @@ By the time an edit is acknowledged, it is on disk and in this worker's answers.
 
 import logging
 
-from fastapi import APIRouter
 from pydantic import BaseModel
 
 from sagerec_index.schema.answers import Item
 from sagerec_index.schema.edits import Edit, ItemFields
-from sagerec_service.problems import Refusal, documented
-from sagerec_service.routes.common import Current, LiveState, PathId
+from sagerec_service.access import Access
+from sagerec_service.problems import Refusal
+from sagerec_service.routes.common import CurrentRecommender, EditedItemId, State
+from sagerec_service.routing import Router
 
 log = logging.getLogger("sagerec.service")
 
-router = APIRouter(tags=["Edits"], responses=documented(401, 403, 503))
+router = Router("Edits")
 
 
 class Edits(BaseModel):
     edits: list[Edit]
 
 
-@router.put("/items/{id:id}", responses=documented(400, 413, 422))
-def put_item(id: PathId, fields: ItemFields, live: LiveState, before: Current) -> Item:
+@router.put("/items/{id:id}", Access.ADMIN, errors=(400, 413, 422, 503))
+def put_item(id: EditedItemId, fields: ItemFields, state: State, before: CurrentRecommender) -> Item:
     """Adds, changes or un-hides an item. A new one is placed by its title and genres."""
-    live.store.edits.put(id, fields)
+    state.store.edits.put(id, fields)
     log.info("Put an item", extra={"item": id})
-    live.follower.refresh_edits()
-    return (live.follower.current or before).item(id)
+    state.follower.refresh_edits()
+    return (state.follower.current or before).item(id)
 
 
-@router.delete("/items/{id:id}", status_code=204, responses=documented(404, 422))
-def hide_item(id: PathId, live: LiveState, before: Current) -> None:
+@router.delete("/items/{id:id}", Access.ADMIN, errors=(404, 422, 503), status_code=204)
+def hide_item(id: EditedItemId, state: State, before: CurrentRecommender) -> None:
     """Hides an item from all answers, until it is put again or its edit is dropped."""
     is_trained = before.catalogue.trained.ids.row(id) is not None
-    if not is_trained and all(edit.id != id for edit in live.store.edits.list()):
+    if not is_trained and all(edit.id != id for edit in state.store.edits.list()):
         raise Refusal(404, f"no item has the id {id!r}")
-    live.store.edits.hide(id)
+    state.store.edits.hide(id)
     log.info("Hid an item", extra={"item": id})
-    live.follower.refresh_edits()
+    state.follower.refresh_edits()
 
 
-@router.get("/edits")
-def edits(live: LiveState) -> Edits:
+@router.get("/edits", Access.ADMIN, errors=(503,))
+def edits(state: State) -> Edits:
     """The live edits, by id."""
-    return Edits(edits=live.store.edits.list())
+    return Edits(edits=state.store.edits.list())
 
 
-@router.delete("/edits/{id:id}", status_code=204, responses=documented(404, 422))
-def drop_edit(id: PathId, live: LiveState) -> None:
+@router.delete("/edits/{id:id}", Access.ADMIN, errors=(404, 422, 503), status_code=204)
+def drop_edit(id: EditedItemId, state: State) -> None:
     """Drops an edit, so that the trained catalogue applies again."""
-    if not live.store.edits.drop(id):
+    if not state.store.edits.drop(id):
         raise Refusal(404, f"no edit has the id {id!r}")
     log.info("Dropped an edit", extra={"item": id})
-    live.follower.refresh_edits()
+    state.follower.refresh_edits()

@@ -1,80 +1,91 @@
-"""Describes the queries for OpenAPI. `Front` answers them, and validates with the same models."""
+"""Asks for lists."""
 
-from typing import Annotated, Any
+from collections.abc import Awaitable
+from functools import partial
 
-from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel
 
 from sagerec_index.schema.answers import Answer
-from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery
-from sagerec_service.metrics.tally import TIERS
-from sagerec_service.problems import Problem, documented
-from sagerec_service.queries.parsing import Batch
-from sagerec_service.routes.common import PathId
+from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
+from sagerec_service.access import Access
+from sagerec_service.metrics.counters import TIERS
+from sagerec_service.problems import Problem
+from sagerec_service.queries.parsing import BatchRequest
+from sagerec_service.routes.common import EXAMPLE_GENRE, EXAMPLE_ITEMS, ServedItemId
+from sagerec_service.routing import FastRequest, Router, json_body, query_string
 
+_ITEM, _SECOND, _THIRD = EXAMPLE_ITEMS
 _CACHE_HEADER = {"description": "Where the answer came from.", "schema": {"type": "string", "enum": TIERS}}
-_LONG_URL = {400: {"description": "The URL is over 64 KB.", "content": {"text/plain": {}}}}
 
-router = APIRouter(
-    tags=["Queries"], responses={200: {"headers": {"X-Cache": _CACHE_HEADER}}, **documented(401, 422, 503)}
+router = Router("Queries")
+_query = partial(
+    router.fast,
+    response_model=Answer,
+    errors=(400, 404, 413, 422, 503),
+    responses={200: {"headers": {"X-Cache": _CACHE_HEADER}}},
 )
 
 
-class Failure(Problem):
+class FailedQuery(Problem):
     status: int
     """What the query would have got on its own."""
 
 
-class Answers(BaseModel):
-    answers: list[Answer | Failure]
+class BatchAnswer(BaseModel):
+    answers: list[Answer | FailedQuery]
 
 
-def _examples(**bodies: dict[str, Any]) -> Any:
-    return Body(openapi_examples={name: {"value": body} for name, body in bodies.items()})
-
-
-@router.get("/similar/{movie_id:id}", response_model=Answer, responses=documented(404) | _LONG_URL)
-def similar(movie_id: PathId, options: Annotated[Options, Query()]) -> None:
+@_query(
+    "GET",
+    "/similar/{movie_id:id}",
+    Access.READER,
+    {"movie_id": ServedItemId, "options": query_string(Options)},
+)
+def similar(request: FastRequest) -> bytes | Awaitable[bytes]:
     """Items like this one. With `genre`, it is the context query for those genres."""
+    return request.state.queries.answer(request, SimilarQuery, in_url=True)
 
 
-@router.post("/context-query", response_model=Answer, responses=documented(404, 413))
-def context_query(
-    query: Annotated[
-        ContextQuery,
-        _examples(
-            names={"movie_id": "2571", "genre_mask": ["Horror"]},
-            weights={"movie_id": "2571", "genre_mask": {"Horror": 2, "Comedy": 1}, "strict": False},
-            vector={"movie_id": "2571", "genre_mask": [0, 1, 0, 1], "k": 5},
-        ),
-    ],
-) -> None:
+_CONTEXT = json_body(
+    ContextQuery,
+    names={"movie_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
+    weights={"movie_id": _ITEM, "genre_mask": {EXAMPLE_GENRE: 2}, "strict": False},
+)
+
+
+@_query("POST", "/context-query", Access.READER, {"query": _CONTEXT})
+def context_query(request: FastRequest) -> bytes | Awaitable[bytes]:
     """Items like this one, seen through a genre mask."""
+    return request.state.queries.answer(request, ContextQuery)
 
 
-@router.post("/recommend", response_model=Answer, responses=documented(403, 413))
-def recommend(
-    query: Annotated[
-        RecommendQuery,
-        _examples(
-            likes={"like": ["1", "2571"], "unlike": ["296"], "explain": True},
-            history={"history": ["260", "1196"]},
-            user={"user_id": "42", "genre": ["Comedy"]},
-        ),
-    ],
-) -> None:
+_RECOMMEND = json_body(
+    RecommendQuery,
+    likes={"like": [_ITEM, _SECOND], "unlike": [_THIRD], "explain": True},
+    history={"history": [_ITEM, _SECOND]},
+    user={"user_id": "example-user", "genre": [EXAMPLE_GENRE]},
+)
+
+
+@_query("POST", "/recommend", Access.READER, {"query": _RECOMMEND})
+def recommend(request: FastRequest) -> bytes | Awaitable[bytes]:
     """Items for a person, never ones that they are known to have seen. `user_id` needs a key."""
+    return request.state.queries.answer(request, RecommendQuery)
 
 
-@router.post("/batch", response_model=Answers, responses=documented(403, 413))
-def batch(
-    batch: Annotated[
-        Batch,
-        _examples(
-            mixed={
-                "queries": [{"movie_id": "1"}, {"movie_id": "1", "genre_mask": ["Drama"]}, {"like": ["1"]}]
-            }
-        ),
-    ],
-) -> None:
+_BATCH = json_body(
+    BatchRequest,
+    mixed={
+        "queries": [
+            {"movie_id": _ITEM},
+            {"movie_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
+            {"like": [_ITEM]},
+        ]
+    },
+)
+
+
+@_query("POST", "/batch", Access.READER, {"batch": _BATCH}, response_model=BatchAnswer)
+async def batch(request: FastRequest) -> bytes:
     """Many queries, answered in order from one version. An unknown item or genre fails only its own."""
+    return await request.state.queries.answer_batch(request)

@@ -1,16 +1,17 @@
-"""The model that a worker serves now, and the threads that keep it in step with the store."""
+"""What one worker's handlers share, and the threads that keep its model in step with the store."""
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from threading import Event, Thread
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import RecommendQuery
 from sagerec_index.store.store import Store
 from sagerec_index.store.watcher import Follower
-from sagerec_service.cache.memory import MemoryCache
+from sagerec_service.access import Keys
+from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal
+from sagerec_service.queries.answering import QueryService
 
 log = logging.getLogger("sagerec.service")
 
@@ -18,35 +19,21 @@ _EDITS_INTERVAL = 0.2
 _VERSIONS_INTERVAL = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """Answers live and die with the recommender that gave them, so none can be stale."""
-
-    recommender: Recommender
-    answers: MemoryCache
-
-
-class Live:
-    def __init__(self, store: Store, cache_bytes: int) -> None:
+class AppState:
+    def __init__(self, store: Store, keys: Keys, queries: QueryService, counters: WorkerCounters) -> None:
         self.store = store
+        self.keys = keys
+        self.queries = queries
+        self.counters = counters
         self.follower = Follower(store)
-        self.has_looked = Event()
+        self.has_read_store = Event()
         """Set once the store has been read, whether or not it holds a model."""
-        self._cache_bytes = cache_bytes
-        self._snapshot: Snapshot | None = None
         self._announced = ""
         self._stopped = Event()
 
-    def snapshot(self) -> Snapshot | None:
-        """For the event loop only, like the cache that comes with it."""
-        recommender = self.follower.current
-        if recommender and (self._snapshot is None or self._snapshot.recommender is not recommender):
-            self._snapshot = Snapshot(recommender, MemoryCache(self._cache_bytes))
-        return self._snapshot
-
-    def require(self) -> Snapshot:
-        if snapshot := self.snapshot():
-            return snapshot
+    def recommender(self) -> Recommender:
+        if recommender := self.follower.current:
+            return recommender
         if self.follower.problem:
             raise Refusal(503, "no model could be loaded; the service's log has the cause")
         raise Refusal(503, "there is no model yet: run `sagerec train`, and it is served at once")
@@ -68,7 +55,7 @@ class Live:
             self._stopped.wait(interval)
 
     def _follow_versions(self) -> None:
-        if self.has_looked.is_set():
+        if self.has_read_store.is_set():
             self.follower.refresh_version()
         else:
             self._look_first()
@@ -82,7 +69,7 @@ class Live:
         try:
             self.follower.refresh()
         finally:
-            self.has_looked.set()
+            self.has_read_store.set()
         if self.follower.current is None:
             log.info("Waiting for a model")
 

@@ -1,4 +1,4 @@
-"""Adds up the workers' tallies as Prometheus metrics."""
+"""Adds up the workers' counters as Prometheus metrics."""
 
 import asyncio
 import time
@@ -10,68 +10,67 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from sagerec_index.store.ledger import Ledger, Outcome
 from sagerec_index.version.arrays import Array
-from sagerec_service.cache.shared import SharedCache
-from sagerec_service.live import Live
-from sagerec_service.metrics.tally import BOUNDS, ENDPOINTS, STATUSES, TIERS, Tally
+from sagerec_service.metrics.counters import BOUNDS, STATUSES, TIERS, WorkerCounters
+from sagerec_service.state import AppState
 
 _HEARTBEAT = 0.25
 _PRESUMED_DEAD = 3
 _ALWAYS_REPORTED = (200, 500, 503)  # a rate can't see the first error of a series that starts with it
 
 
-class Report:
-    """A collector that belongs to no registry, so that any number of apps can share a process."""
+class MetricsCollector:
+    """It belongs to no registry, so that any number of apps can share a process."""
 
-    def __init__(self, tally: Tally, live: Live, shared: SharedCache | None) -> None:
-        self._tally = tally
-        self._live = live
-        self._shared = shared
+    def __init__(self, state: AppState) -> None:
+        self._state = state
 
-    async def keep_noting(self) -> None:
+    async def keep_gauges_current(self) -> None:
         while True:
-            self._note_state()
+            self._set_gauges()
             await asyncio.sleep(_HEARTBEAT)
 
     def collect(self) -> Iterator[Metric]:
-        self._note_state()
-        everyone = self._tally.of_all_workers()
+        self._set_gauges()
+        counters, follower = self._state.counters, self._state.follower
+        everyone = counters.of_all_workers()
         alive = everyone[everyone["heartbeat"] > time.time() - _PRESUMED_DEAD]
-        yield from (_requests(everyone), _durations(everyone), _tiers(everyone))
+        yield _requests(counters.endpoints, everyone)
+        yield _durations(counters.endpoints, everyone)
+        yield _tiers(everyone)
         yield from _workers(alive)
-        if self._shared:
-            yield from _redis(everyone, alive)
-        if recommender := self._live.follower.current:
+        if self._state.queries.shared:
+            yield from _redis(counters, alive)
+        if recommender := follower.current:
             version = {recommender.manifest.version: 1}
             yield _labelled("sagerec_model_info", "The version that this worker serves.", "version", version)
-        yield from _last_training(self._live.follower.ledger)
+        yield from _last_training(follower.ledger)
 
-    def _note_state(self) -> None:
-        snapshot, shared = self._live.snapshot(), self._shared
-        self._tally.note(
-            model_created=snapshot.recommender.manifest.created.timestamp() if snapshot else 0,
-            cache_bytes=snapshot.answers.size if snapshot else 0,
-            store_problem=self._live.follower.problem is not None,
-            redis_up=shared.is_up if shared else 0,
-            redis_failures=shared.failures if shared else 0,
-            redis_lost_writes=shared.lost_writes if shared else 0,
+    def _set_gauges(self) -> None:
+        follower, queries = self._state.follower, self._state.queries
+        recommender = follower.current
+        self._state.counters.set_gauges(
+            model_created=recommender.manifest.created.timestamp() if recommender else 0,
+            cache_bytes=queries.memory.size,
+            store_problem=follower.problem is not None,
+            redis_up=queries.shared.is_up if queries.shared else 0,
         )
 
 
-def _requests(workers: Array) -> Metric:
+def _requests(endpoints: list[str], workers: Array) -> Metric:
     metric = CounterMetricFamily("sagerec_requests", "API requests.", labels=("endpoint", "status"))
-    for endpoint, counts in zip(ENDPOINTS, workers["requests"].sum(0), strict=True):
+    for endpoint, counts in zip(endpoints, workers["requests"].sum(0), strict=True):
         for status, count in zip(STATUSES, counts, strict=True):
             if count or status in _ALWAYS_REPORTED:
                 metric.add_metric((endpoint, str(status)), count)
     return metric
 
 
-def _durations(workers: Array) -> Metric:
+def _durations(endpoints: list[str], workers: Array) -> Metric:
     about = "From when a worker takes up a request until its answer is ready."
     metric = HistogramMetricFamily("sagerec_request_duration_seconds", about, labels=("endpoint",))
     bounds = [*map(str, BOUNDS), "+Inf"]
     totals = workers["durations"].sum(0).cumsum(1), workers["seconds"].sum(0)
-    for endpoint, counts, seconds in zip(ENDPOINTS, *totals, strict=True):
+    for endpoint, counts, seconds in zip(endpoints, *totals, strict=True):
         metric.add_metric((endpoint,), list(zip(bounds, counts, strict=True)), seconds)
     return metric
 
@@ -95,12 +94,12 @@ def _workers(alive: Array) -> Iterator[Metric]:
         yield GaugeMetricFamily("sagerec_model_age_seconds", about, time.time() - created.min())
 
 
-def _redis(everyone: Array, alive: Array) -> Iterator[Metric]:
+def _redis(counters: WorkerCounters, alive: Array) -> Iterator[Metric]:
     yield GaugeMetricFamily("sagerec_redis_up", "1 if every worker reaches Redis.", alive["redis_up"].min())
     about = "Round trips that failed or took too long."
-    yield CounterMetricFamily("sagerec_redis_failures", about, everyone["redis_failures"].sum())
+    yield CounterMetricFamily("sagerec_redis_failures", about, counters.total("redis_failures"))
     about = "Answers that Redis refused, or was too slow for."
-    yield CounterMetricFamily("sagerec_redis_lost_writes", about, everyone["redis_lost_writes"].sum())
+    yield CounterMetricFamily("sagerec_redis_lost_writes", about, counters.total("redis_lost_writes"))
 
 
 def _last_training(ledger: Ledger) -> Iterator[Metric]:
