@@ -32,6 +32,7 @@ class Dataset:
     """The rows of users with so many events that only their latest are trained on."""
     log_position: int = 0
     """Live events up to this position are among `events`."""
+    events_from_files: int = 0
 
     @classmethod
     def of(
@@ -56,7 +57,11 @@ class Dataset:
         # Times often tie, and both row order and ids would leak something if they settled it.
         ties = scramble(scramble(user_rows.hashes)[users] ^ item_rows.hashes[taken])
         ties = ties >> 24 << 24 | events["kind"].astype(np.uint64) << 22 | _other_fields(events) >> 42
-        order = _ordered(ties, *([np.unique(events["time"], return_inverse=True)[1]] if timed else []), users)
+        order = _ordered(
+            ties,
+            *([np.unique(events["time"], return_inverse=True)[1]] if events["time"].any() else []),
+            users,
+        )
         events = events.take(order)
         events["item"] = taken[order]
         offsets = offsets_of(np.bincount(users, minlength=len(user_ids)))
@@ -88,6 +93,7 @@ class Dataset:
                 digest.update(np.ascontiguousarray(array).data)
         described = {"a title": items.titles, "a genre": items.genres}
         counts = {f"items with {name}": sum(map(bool, column)) for name, column in described.items()}
+        counts["events from files"] = self.events_from_files
         for name, column in items.attributes.items():
             counts[f"items with the attribute {name}"] = sum(value is not None for value in column.values)
         return DataSummary(

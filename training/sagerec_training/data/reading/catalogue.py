@@ -24,14 +24,15 @@ ENDS_IN_YEAR = re.compile(r"\(\d{4}\)$")
 
 
 def list_items(log: Table, catalogue: Table | None) -> list[str]:
-    """Makes the table `items` of every id in the catalogue or the log, and returns them in its order."""
+    """Makes the table `items` of every id in the catalogue, the log or `added`, and returns its ids."""
     database = log.database
     database.run(f"create table taken as select item, min(n) as n from {log.view} group by all")
     if catalogue is None:
         database.run("create table items as select item from taken")
     else:
         database.run(f"create table items as select distinct item from {catalogue.view}")
-        require_shared_ids(catalogue, log, "taken")
+        if log.size:
+            require_shared_ids(catalogue, log, "taken")
         firsts = f"select min(n) from {catalogue.view} group by item"
         catalogue.note("merged", f"n not in ({firsts})", "rows of the catalogue that repeat an id")
         missing = "taken anti join items using (item)"
@@ -39,6 +40,7 @@ def list_items(log: Table, catalogue: Table | None) -> list[str]:
         what = "items that were added because the catalogue lacks them"
         log.report.add_note(Note(kind="noted", count=count, what=what, examples=log.examples(rows or [])))
         database.run(f"insert into items select item from {missing}")
+    database.run("insert into items from added anti join items using (item)")
     return database.column("select item from items order by rowid")
 
 

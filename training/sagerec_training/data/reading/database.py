@@ -1,14 +1,16 @@
 """The DuckDB database that holds rows while they are read."""
 
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import orjson
 
 from sagerec_index.version.arrays import Array
 
@@ -36,6 +38,7 @@ create macro number(text) as finite(coalesce(
 class Database:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
+    _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     def run(self, sql: str) -> None:
         self.connection.execute(sql).fetchall()
@@ -51,6 +54,20 @@ class Database:
 
     def count(self, relation: str) -> int:
         return int(self.row(f"select count(*) from {relation}")[0])
+
+    def new_name(self, prefix: str) -> str:
+        return f"{prefix}_{next(self._numbers)}"
+
+    def load(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> int:
+        """Makes a table with these columns and types, and returns its number of rows."""
+        path = self.scratch / "rows.jsonl"  # DuckDB streams from files, but not from Python.
+        with path.open("wb") as stream:
+            for row in rows:
+                stream.write(orjson.dumps(dict(zip(columns, row, strict=True))) + b"\n")
+        scan = f"read_json({literal(path)}, format = 'newline_delimited', columns = {dict(columns)})"
+        (count,) = self.row(f"create table {name} as from {scan}")
+        path.unlink()
+        return int(count)
 
     def arrays(self, sql: str) -> dict[str, Array]:
         return self.connection.execute(sql).fetchnumpy()

@@ -4,7 +4,7 @@ import numpy as np
 
 from sagerec_index.schema.events import EventRules
 from sagerec_index.version.arrays import Array
-from sagerec_index.version.events import Kind, classify, label
+from sagerec_index.version.events import Kind, already_known, classify, label
 from sagerec_training.data.reading.report import EXAMPLES, Note
 from sagerec_training.data.reading.table import Table
 
@@ -31,7 +31,7 @@ def find_crawlers(log: Table, catalogue: Table | None, max_items: int | None) ->
         log.leave_out(theirs, f"rows of users with over {max_items:,} items ({crawlers:,}; --max-user-items)")
         log.require_rows()
     elif crawlers:
-        listed = f"union select item from {catalogue.view}" if catalogue else ""
+        listed = "union from added" + (f" union select item from {catalogue.view}" if catalogue else "")
         database.run(
             f"create table known as select distinct item from {log.view} where not {theirs} {listed}"
         )
@@ -42,8 +42,11 @@ def find_crawlers(log: Table, catalogue: Table | None, max_items: int | None) ->
     database.run(f"create table users as {users}")
 
 
-def events_of(log: Table, rules: EventRules) -> tuple[Array, Array]:
-    """Each row's user [n] and `EVENT` record [n], numbered as in the tables `users` and `items`."""
+def events_of(log: Table, rules: EventRules) -> tuple[Array, Array, int]:
+    """Each event's user [n] and `EVENT` record [n], and how many of the events come from files.
+
+    Users and items are numbered as in the tables `users` and `items`.
+    """
     columns, joins, names = ["n::uinteger as n", "moment"], [], {}
     for role in ("event", "order"):
         names[role] = [""]
@@ -68,4 +71,12 @@ def events_of(log: Table, rules: EventRules) -> tuple[Array, Array]:
     what = "returns, which end a like once nothing is kept"
     examples = log.examples(returns[:EXAMPLES].tolist())
     log.report.add_note(Note(kind="noted", count=len(returns), what=what, examples=examples))
-    return rows["user"], events
+    users, is_live = rows["user"], rows["n"] >= log.size
+    from_files = len(events) - np.count_nonzero(is_live)
+    if 0 < from_files < len(events):
+        is_repeat = np.zeros(len(events), bool)
+        is_repeat[is_live] = already_known(events[is_live], users[is_live], events[~is_live], users[~is_live])
+        what = "live events that the files also hold"
+        log.report.add_note(Note(kind="merged", count=int(is_repeat.sum()), what=what))
+        users, events = users[~is_repeat], events[~is_repeat]
+    return users, events, int(from_files)

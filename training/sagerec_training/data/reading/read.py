@@ -14,10 +14,12 @@ from sagerec_training.data.reading.columns import Layout
 from sagerec_training.data.reading.files import File, PathLike
 from sagerec_training.data.reading.formats import Opener, explaining
 from sagerec_training.data.reading.interactions import events_of, find_crawlers
+from sagerec_training.data.reading.joining import apply_live_items, join_live_events
+from sagerec_training.data.reading.live import LiveData
 from sagerec_training.data.reading.report import Report
 from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
-from sagerec_training.data.reading.times import add_times
+from sagerec_training.data.reading.times import add_times, date_the_undated
 from sagerec_training.data.reading.vectors import VectorTable
 from sagerec_training.data.reading.weights import settle_rules
 
@@ -34,25 +36,33 @@ Data = PathLike | Sequence[PathLike] | Frame
 
 
 def read(
-    data: Data,
+    data: Data | None,
     items: Data | None = None,
     settings: DataSettings = DataSettings(),  # noqa: B008 (it is immutable)
+    live: LiveData = LiveData(),  # noqa: B008
 ) -> tuple[Dataset, Report]:
-    """Reads interactions and, from `items` or from beside them, a catalogue. Bad input raises `DataError`."""
+    """Reads interactions and, from `items` or from beside them, a catalogue. Bad input raises `DataError`.
+
+    With no `data`, the live events are the only interactions.
+    """
     report = Report()
     with explaining("The data"), database.temporary() as db:
         log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
+        add_times(log, settings.date_order)
+        join_live_events(log, live)
+        timed = date_the_undated(log.require_rows())
+        db.load("added", {"item": "varchar"}, ([item.id] for item in live.items if item.added))
         find_crawlers(log, catalogue, settings.max_user_items)
         item_ids = list_items(log, catalogue)
-        facts = describe_items(log, catalogue, tags)
+        facts = apply_live_items(describe_items(log, catalogue, tags), item_ids, live.items)
         if vectors:
             facts = replace(facts, vectors=vectors.matrix(log))
-        rules = settle_rules(log, settings)
-        timed = add_times(log, settings.date_order)
-        users, events = events_of(log, rules)
+        rules = settle_rules(log, settings, live.position > 0)
+        users, events, from_files = events_of(log, rules)
         user_ids = db.column('select "user" from users order by rowid')
         crawlers = db.column('select users.rowid from users semi join crawlers using ("user")')
     dataset = Dataset.of(user_ids, item_ids, facts, users, events, timed, rules=rules, crawlers=crawlers)
+    dataset = replace(dataset, log_position=live.position, events_from_files=from_files)
     if not dataset.histories.weights.any():
         raise DataError("No interaction counts as liked. Check --min-rating and --event-weights.")
     report.users, report.items = len(user_ids), len(item_ids)
@@ -61,7 +71,7 @@ def read(
 
 
 def _load(
-    data: Data, items: Data | None, settings: DataSettings, opener: Opener
+    data: Data | None, items: Data | None, settings: DataSettings, opener: Opener
 ) -> tuple[Table, Table | None, Table | None, VectorTable | None]:
     given = (data, items, settings.tags_file, settings.vectors_file)
     logs, catalogues, tags, vectors = (_inputs(each, opener.database.scratch) for each in given)
@@ -72,8 +82,8 @@ def _load(
             [f for f in found if f.path.resolve() not in named] or found
         )
         catalogues, tags = catalogues or items_beside, tags or tags_beside
-    log = Table(opener, Layout.of_interactions(settings), logs).require_rows()
-    key = log.columns["item"]
+    log = Table(opener, Layout.of_interactions(settings), logs)
+    key = log.require_rows().columns["item"] if logs else "item_id"
     return (
         log,
         Table(opener, Layout.of_items(settings, key), catalogues).require_rows() if catalogues else None,

@@ -30,14 +30,15 @@ class Input(BaseModel):
     holds: str
     names: list[str]
     rows: int
-    columns: dict[str, str]
+    columns: dict[str, str] = {}
     """For each role, such as `user`, the column that was used."""
-    unused: list[str]
+    unused: list[str] = []
 
     def lines(self) -> Iterator[str]:
         others = f" and {len(self.names) - 1:,} more" if len(self.names) > 1 else ""
         yield f"Read {self.holds} from {self.names[0]}{others}: {self.rows:,} rows"
-        yield "    " + ", ".join(f"{role} = {name}" for role, name in self.columns.items())
+        if self.columns:
+            yield "    " + ", ".join(f"{role} = {name}" for role, name in self.columns.items())
         if self.unused:
             yield f"    not used: {shortened(', '.join(self.unused))}"
 

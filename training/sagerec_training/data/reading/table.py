@@ -45,6 +45,18 @@ class Table:
     def unused(self, source: Source, positions: dict[str, int]) -> list[str]:
         return [name for at, name in enumerate(source.columns) if name and at not in positions.values()]
 
+    @property
+    def size(self) -> int:
+        """How many rows the sources have, with those that are left out."""
+        return self._starts[-1]
+
+    def add_roles(self, columns: dict[str, str]) -> None:
+        """`columns` holds what the user calls each role's column."""
+        for role in columns.keys() - self.columns.keys():
+            kind = "float[]" if role == "vector" else "varchar"
+            self.database.run(f'alter table {self.name} add column if not exists "{role}" {kind}')
+        self.columns = columns | self.columns
+
     def extend(self, columns: str, join: str = "") -> None:
         self.view = f"(select rows.*, {columns} from {self.view} as rows {join})"
 
@@ -62,7 +74,7 @@ class Table:
 
     def examples(self, rows: Sequence[int], *roles: str) -> list[Example]:
         """The rows' places, and those of their cells that are used. Other columns may hold addresses."""
-        rows, places = sorted(rows), []
+        rows, places = sorted(row for row in rows if row < self.size), []
         for at, group in groupby(rows, lambda row: bisect_right(self._starts, row) - 1):
             places += self._sources[at].places([row - self._starts[at] for row in group])
         shown = ", ".join(f'"{role}"' for role in roles or self.columns)
@@ -92,20 +104,17 @@ class Table:
         if self.database.count(f"(from {self.view} limit 1)"):
             return self
         losses = [f" Left out, {n.what}: {n.count:,}." for n in self.report.notes if n.kind == "left out"]
-        names = shortened(", ".join(self._names), 500)
-        raise DataError(
-            f"There are no {self.layout.holds} in {names}.{''.join(losses) or ' It has no rows.'}"
-        )
+        names = shortened(", ".join(self._names), 500) or "the store's events"
+        cause = "".join(losses) or (" It has no rows." if self._names else "")
+        raise DataError(f"There are no {self.layout.holds} in {names}.{cause}")
 
     def _load(self, source: Source) -> None:
         positions = self.layout.match(source.columns, source.name)
         order = [role for role in (*self.layout.usual, "clock") if role in positions]
         used = {role: source.columns[positions[role]] for role in order}
         selected = self.select(source, {role: positions[role] for role in order})
-        for role in selected.keys() - self.columns.keys():
-            kind = "float[]" if role == "vector" else "varchar"
-            self.database.run(f'alter table {self.name} add column if not exists "{role}" {kind}')
-        self.columns, self.headers = used | self.columns, self.headers or list(filter(None, source.columns))
+        self.add_roles(dict.fromkeys(selected, "") | used)
+        self.headers = self.headers or list(filter(None, source.columns))
         select = ", ".join(f'{sql} as "{role}"' for role, sql in selected.items())
         rows = source.copy(self.database, f"insert into {self.name} by name select {select}", self.report)
         self._sources.append(source)

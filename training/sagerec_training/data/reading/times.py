@@ -42,14 +42,14 @@ create macro time_of_day(p) as (1e6 * (
 """  # noqa: RUF001
 
 
-def add_times(log: Table, date_order: str | None) -> bool:
-    """Adds the column `moment`, and returns whether any row has a time."""
+def add_times(log: Table, date_order: str | None) -> None:
+    """Adds the column `moment`, which is null for a row with no time."""
     if "time" not in log.columns:
-        log.report.rules.append(
-            "Found no time column, so order is unknown. If there is one, pass --time-column."
-        )
-        log.extend("0::bigint as moment")
-        return False
+        if log.size:
+            rule = "Found no time column, so order is unknown. If there is one, pass --time-column."
+            log.report.rules.append(rule)
+        log.extend("null::bigint as moment")
+        return
     log.database.run(MACROS)
     clock = r"if(regexp_matches(clock, '^\d\d?:\d\d'), time || ' ' || clock, time)"
     log.extend(f"{clock if 'clock' in log.columns else 'time'} as stamp")
@@ -67,7 +67,6 @@ def add_times(log: Table, date_order: str | None) -> bool:
         log.database.run(f"create table local_times as {join}; drop table stamps")
         log.extend(f"coalesce({usual}, local) as moment", "left join local_times using (stamp)")
         log.check_readable("time", "moment", "a time")
-    return _date_the_undated(log)
 
 
 def _number_reader(log: Table) -> str:
@@ -138,9 +137,14 @@ def _day(text: str, order: str) -> date | None:
     return None
 
 
-def _date_the_undated(log: Table) -> bool:
-    earliest, undated = log.database.row(f"select min(moment), count(*) - count(moment) from {log.view}")
-    if undated:
-        log.note("noted", "moment is null", "rows with no time, which count as the oldest")
-        log.view = f"(select * replace (coalesce(moment, {(earliest or 0) - 1}) as moment) from {log.view})"
-    return earliest is not None
+def date_the_undated(log: Table) -> bool:
+    """Makes rows with no time the oldest. Returns whether the data as a whole has times."""
+    earliest, dated, dated_rows, rows = log.database.row(f"""
+        select min(moment), count(moment), count(moment) filter (n < {log.size}), count(*) from {log.view}""")
+    if dated < rows:
+        if "time" in log.columns:
+            log.note("noted", "moment is null", "rows with no time, which count as the oldest")
+        oldest = earliest - 1 if dated else 0
+        log.view = f"(select * replace (coalesce(moment, {oldest}) as moment) from {log.view})"
+    # A few live events don't give an order to a file that has none.
+    return bool(dated_rows or 2 * dated > rows)

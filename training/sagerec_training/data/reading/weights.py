@@ -17,16 +17,16 @@ STARS = r"""coalesce(
 MIDDLES = {1: 0.5, 3: None, 5: 3.0, 7: 4.0, 10: 5.5, 20: 10.0, 100: 50.0}
 
 
-def settle_rules(log: Table, settings: DataSettings) -> EventRules:
+def settle_rules(log: Table, settings: DataSettings, has_live_events: bool) -> EventRules:
     """Adds the column `stars` where there are ratings."""
     for role, option in (("rating", "min_rating"), ("event", "event_weights"), ("event", "event_meanings")):
-        if role not in log.columns and getattr(settings, option) not in (None, {}):
+        if role not in log.columns and not has_live_events and getattr(settings, option) not in (None, {}):
             raise DataError(
                 f"--{option.replace('_', '-')} is set, but there is no {role} column. "
                 f"The columns are: {shortened(', '.join(log.headers), 1000)}. Pass --{role}-column."
             )
     rules = EventRules(
-        min_rating=_min_rating(log, settings.min_rating) if "rating" in log.columns else None,
+        min_rating=_min_rating(log, settings.min_rating) if "rating" in log.columns else settings.min_rating,
         weights=settings.event_weights,
         meanings=settings.event_meanings,
     )
@@ -57,10 +57,12 @@ def _explain_types(log: Table, rules: EventRules) -> None:
 
 
 def _min_rating(log: Table, min_rating: float | None) -> float | None:
-    database = log.database
+    database, from_files = log.database, f"n < {log.size}"
+    if not database.count(f"(from {log.view} where {from_files} and rating is not null limit 1)"):
+        from_files = "true"  # Live ratings settle the threshold only where the files have none.
     database.run(f"""
         create table ratings as select *, {STARS} as stars from (
-            select rating, count(*) filter ("user" not in (from crawlers)) as uses
+            select rating, count(*) filter ("user" not in (from crawlers) and {from_files}) as uses
             from {log.view} where rating is not null group by all)""")
     log.extend("stars", "left join ratings using (rating)")
     if database.count("ratings where stars is null"):

@@ -1,0 +1,77 @@
+"""Joins the files' rows with the store's live data: logged events, merged ids, erasures and edited items."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from sagerec_index.version.item_table import NO_YEAR, ItemTable
+from sagerec_training.data.reading.live import ItemValue, LiveData, LiveItem
+from sagerec_training.data.reading.report import Input, Note
+from sagerec_training.data.reading.table import Table
+
+_LOGGED = {"position": "bigint", "user": "varchar", "item": "varchar", "moment": "bigint"}
+_OPTIONAL = dict.fromkeys(("event", "rating", "quantity", "order"), "varchar")
+_ITEM_COLUMNS = {"title": "titles", "genres": "genres", "tags": "tags", "description": "descriptions"}
+
+
+def join_live_events(log: Table, live: LiveData) -> None:
+    """Live events are numbered after the files' rows. The log must have its column `moment` by now."""
+    database = log.database
+    if count := database.load("logged", _LOGGED | _OPTIONAL, chain.from_iterable(live.events)):
+        filled = database.row(
+            f"select {', '.join(f'count(logged.{role})' for role in _OPTIONAL)} from logged"
+        )
+        roles = [role for role, cells in zip(_OPTIONAL, filled, strict=True) if cells]
+        log.add_roles({role: role for role in roles})
+        cells = ", ".join(f"logged.{role}" for role in ("user", "item", "moment", *roles))
+        log.view = f"(from {log.view} union all by name select {log.size} + rowid as n, {cells} from logged)"
+        log.report.add_input(Input(holds="live events", names=["the store"], rows=count))
+    if database.load("merges", {"merged": "varchar", "target": "varchar"}, live.merges.items()):
+        # An id may have been erased under its own name, before or after it was merged.
+        _leave_out_erased(log, live.erased_at)
+        log.view = f"""(
+            select rows.* replace (coalesce(target, "user") as "user")
+            from {log.view} as rows left join merges on "user" = merged)"""
+    _leave_out_erased(log, live.erased_at)
+
+
+def _leave_out_erased(log: Table, erased_at: Callable[[Sequence[str]], Mapping[str, int]] | None) -> None:
+    if not erased_at or not (
+        erased := erased_at(log.database.column(f'select distinct "user" from {log.view}'))
+    ):
+        return
+    name = log.database.new_name("erased")
+    log.database.load(name, {"person": "varchar", "until": "bigint"}, erased.items())
+    rows = f'{log.view} as rows left join {name} on "user" = person'
+    before = "until is not null and (moment is null or moment <= until)"
+    what = "rows of erased people from before their erasure"
+    log.report.add_note(Note(kind="left out", count=log.database.count(f"{rows} where {before}"), what=what))
+    log.view = f"(select rows.* from {rows} where not ({before}))"
+
+
+def apply_live_items(table: ItemTable, item_ids: Sequence[str], items: Sequence[LiveItem]) -> ItemTable:
+    """`table` has a row for each of `item_ids`. An edit of any other item is passed over."""
+    if not items:
+        return table
+    rows = {id: row for row, id in enumerate(item_ids)}
+    columns: dict[str, list[Any]] = {
+        field: list(getattr(table, column)) for field, column in _ITEM_COLUMNS.items()
+    }
+    columns["year"] = [None if year == NO_YEAR else year for year in table.years.tolist()]
+    for item in items:
+        if (row := rows.get(item.id)) is None:
+            continue
+        for field, value in item.fields.items():
+            listed = columns[field][row]
+            if not listed or _same(listed, item.replaced.get(field, None if item.added else listed)):
+                columns[field][row] = value or ("" if field in ("title", "description") else ())
+    years = np.array([year or NO_YEAR for year in columns["year"]], np.int16)
+    edited: dict[str, Any] = {column: columns[field] for field, column in _ITEM_COLUMNS.items()}
+    return replace(table, years=years, **edited)
+
+
+def _same(a: ItemValue, b: ItemValue) -> bool:
+    return set(a) == set(b) if isinstance(a, list | tuple) and isinstance(b, list | tuple) else a == b
