@@ -20,7 +20,7 @@ ARG EXTRAS=postgres,s3
 # The usual build of torch brings gigabytes of CUDA libraries.
 RUN pip install --constraint requirements.lock --no-deps --index-url https://download.pytorch.org/whl/cpu torch
 RUN pip install --constraint requirements.lock --only-deps ".[$EXTRAS]"
-RUN --mount=from=wheel,source=/opt/sagerec/dist,target=dist pip install --no-deps dist/*.whl
+RUN --mount=from=wheel,source=/opt/sagerec/dist,target=/dist pip install --no-deps /dist/*.whl
 USER 10001:10001
 CMD ["train", "/data"]
 
@@ -31,13 +31,13 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN pip install --constraint requirements.lock --only-deps ".[$EXTRAS]" \
  && pip uninstall --yes faiss-cpu \
  && pip install --constraint requirements.lock --group gpu
-RUN --mount=from=wheel,source=/opt/sagerec/dist,target=dist pip install --no-deps dist/*.whl
+RUN --mount=from=wheel,source=/opt/sagerec/dist,target=/dist pip install --no-deps /dist/*.whl
 USER 10001:10001
 CMD ["train", "/data"]
 
 FROM base AS service
 RUN pip install --constraint requirements.lock --group serve --group replicas
-RUN --mount=from=wheel,source=/opt/sagerec/dist,target=dist pip install --no-deps dist/*.whl
+RUN --mount=from=wheel,source=/opt/sagerec/dist,target=/dist pip install --no-deps /dist/*.whl
 USER 10001:10001
 ENV SAGEREC_HOST=0.0.0.0 SAGEREC_PORT=8000
 EXPOSE 8000
