@@ -62,15 +62,15 @@ groups:
         annotations:
           summary: "The last training ended as {{ $labels.outcome }}. The version before it serves on."
 
-      # The last two suit a daily schedule.
+      # The last two suit a daily schedule. A time in the future means that the trainer's clock was wrong.
       - alert: SagerecTrainingStopped
-        expr: time() - max(sagerec_last_training_timestamp_seconds) > 2 * 86400
+        expr: abs(time() - max(sagerec_last_training_timestamp_seconds)) > 2 * 86400
         labels: {severity: ticket}
         annotations:
           summary: "No training has ended for {{ $value | humanizeDuration }}. Is the schedule running?"
 
       - alert: SagerecModelOld
-        expr: max(sagerec_model_age_seconds) > 7 * 86400
+        expr: max(abs(sagerec_model_age_seconds)) > 7 * 86400
         labels: {severity: ticket}
         annotations:
           summary: "The model is {{ $value | humanizeDuration }} old. Does new data still arrive?"

@@ -1,5 +1,7 @@
 import json
+import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,16 +93,59 @@ def test_runs_never_overlap_and_go_on_when_one_is_killed_or_stopped(tmp_path):
     assert ([record.name for record in store.versions()], is_training(store)) == ([version], False)
 
 
-@pytest.mark.parametrize(("hours_ago", "is_overdue"), [(0, False), (24 * 400, True)])
+@pytest.mark.parametrize(("hours_ago", "is_overdue"), [(0, False), (24 * 400, True), (-24 * 400, True)])
 def test_a_tick_that_was_missed_is_made_up_at_the_start(store, monkeypatch, hours_ago, is_overdue):
     def stop(_):
         raise KeyboardInterrupt
 
     finished = datetime.now(UTC) - timedelta(hours=hours_ago)
     store.record_run(Run(outcome="published", finished=finished, seconds=1))
-    monkeypatch.setattr(schedule, "_sleep_until", stop)
+    monkeypatch.setattr(schedule, "_wait_for_tick", stop)
     schedule.run_schedule("0 3 1 1 *", "no-such-file.csv", None, store, TrainSettings())
     assert store.last_run().outcome == ("failed" if is_overdue else "published")
+
+
+@pytest.fixture
+def berlin():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def seconds(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+@pytest.mark.usefixtures("berlin")
+@pytest.mark.parametrize(
+    ("cron", "now", "tick"),
+    [
+        ("*/15 * * * *", "2025-10-26T02:46+02", "2025-10-26T02:00+01"),
+        ("*/15 * * * *", "2025-10-26T02:01+01", "2025-10-26T02:15+01"),
+        ("30 2 * * *", "2025-10-26T02:10+02", "2025-10-26T02:30+02"),
+        ("30 2 * * *", "2025-10-26T02:31+02", "2025-10-27T02:30+01"),
+        ("30 2 * * *", "2025-10-26T02:10+01", "2025-10-27T02:30+01"),
+        ("*/15 * * * *", "2025-03-30T01:46+01", "2025-03-30T03:00+02"),
+        ("30 2 * * *", "2025-03-30T01:46+01", "2025-03-30T03:00+02"),
+    ],
+)
+def test_when_summer_time_ends_or_begins_no_tick_is_lost_or_doubled(cron, now, tick):
+    assert schedule.next_tick(cron, seconds(now)) == seconds(tick)
+
+
+@pytest.mark.usefixtures("berlin")
+def test_a_clock_that_is_corrected_while_it_waits_delays_no_run(monkeypatch):
+    clock = [seconds("2026-06-01T12:00+02")]
+
+    def sleep(duration):
+        clock.append(clock[-1] + duration if len(clock) > 1 else seconds("2025-06-01T02:50+02"))
+        assert len(clock) < 100
+
+    monkeypatch.setattr(schedule, "time", SimpleNamespace(time=lambda: clock[-1], sleep=sleep))
+    schedule._wait_for_tick("0 3 * * *")
+    assert clock[-1] == seconds("2025-06-01T03:00+02")
 
 
 @pytest.mark.parametrize("cron", ["", "daily", "61 * * * *", "0 0 31 2 *"])

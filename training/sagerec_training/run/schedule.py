@@ -7,8 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from math import inf
 
 from cronsim import CronSim, CronSimError
+from dateutil.tz import tzlocal
 
 from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError, StoreError
 from sagerec_index.schema.manifest import Manifest
@@ -27,7 +29,7 @@ def run_schedule(
     cron: str, data: Data, items: Data | None, store: Store, settings: TrainSettings, *, force: bool = False
 ) -> None:
     """Returns on SIGTERM or SIGINT, and abandons a run that is under way."""
-    next_tick(cron, datetime.now())
+    next_tick(cron, time.time())
     train = partial(
         train_and_publish, data, items, store, settings, force=force, skip_unchanged=True, on_read=_log_report
     )
@@ -36,7 +38,7 @@ def run_schedule(
         if _is_overdue(cron, store):
             _run_once(train)
         while True:
-            _sleep_until(next_tick(cron, datetime.now()))
+            _wait_for_tick(cron)
             _run_once(train)
     except KeyboardInterrupt:
         log.info("stopped")
@@ -44,30 +46,33 @@ def run_schedule(
         signal.signal(signal.SIGTERM, before)
 
 
-def next_tick(cron: str, after: datetime) -> datetime:
-    """In local time without a zone, so that an hour which the clocks repeat runs once."""
+def next_tick(cron: str, after: float) -> float:
+    """Both are epoch seconds. As in cron, a fixed time of day runs once in an hour that the clocks repeat."""
     try:
-        return next(CronSim(cron, after))
+        ticks = (tick.timestamp() for tick in CronSim(cron, datetime.fromtimestamp(after, tzlocal())))
+        return next(tick for tick in ticks if tick > after)
     except (CronSimError, StopIteration) as error:
         cause = str(error).lower() or "it never comes due"
         raise SagerecError(f"{cron!r} is not a cron expression like '0 3 * * *': {cause}") from None
 
 
 def _is_overdue(cron: str, store: Store) -> bool:
-    """Whether the store has no model, or a tick passed while no schedule ran."""
+    """Whether the store has no model, a tick passed while no schedule ran, or the clock was wrong."""
     with suppress(StoreError):  # the run will say what is wrong
         ledger = store.ledger()
         if ledger.live and ledger.last_run:
-            return (
-                next_tick(cron, ledger.last_run.finished.astimezone().replace(tzinfo=None)) <= datetime.now()
-            )
+            finished = ledger.last_run.finished.timestamp()
+            return not finished <= time.time() < next_tick(cron, finished)
     return True
 
 
-def _sleep_until(tick: datetime) -> None:
-    log.info("waiting", extra={"next_run": tick.astimezone().isoformat()})
-    while (seconds := (tick - datetime.now()).total_seconds()) > 0:
-        time.sleep(min(seconds, _LONGEST_SLEEP))
+def _wait_for_tick(cron: str) -> None:
+    tick = inf
+    while (now := time.time()) < tick:
+        if (sooner := next_tick(cron, now)) < tick:  # at first, and when the clock has been set back
+            tick = sooner
+            log.info("waiting", extra={"next_run": datetime.fromtimestamp(tick, tzlocal()).isoformat()})
+        time.sleep(min(tick - now, _LONGEST_SLEEP))
 
 
 def _run_once(train: Callable[[], Manifest]) -> None:
