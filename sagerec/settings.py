@@ -1,4 +1,8 @@
-"""Every setting in one schema, and where its value comes from: options, then variables, then the file."""
+"""Every setting in one schema, and where its value comes from: options, then variables, then the file.
+
+pydantic-settings would add a quarter to the time that every command takes to read its settings, and its
+errors don't say which variable, option or file held the bad value.
+"""
 
 import os
 import tomllib

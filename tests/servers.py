@@ -86,10 +86,10 @@ class Server:
 
 
 class Redis(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         port = free_port()
         command = [program("redis-server", "redis-server"), "--bind", HOST, "--port", port, "--save", ""]
-        super().__init__(command, port, folder)
+        super().__init__([*command, *options], port, folder)
         self.url = f"redis://{HOST}:{port}/0"
 
 

@@ -14,13 +14,13 @@ from sagerec_index.schema.errors import SagerecError
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 from sagerec_service.access import Keys
-from sagerec_service.cache.shared import SharedCache
 from sagerec_service.gateway import Gateway
 from sagerec_service.metrics import MetricsMemory
 from sagerec_service.metrics.collector import MetricsCollector
 from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal, invalid, refusal_of
 from sagerec_service.queries.answering import QueryService
+from sagerec_service.queries.redis_cache import RedisCache
 from sagerec_service.routes import catalogue, edits, pages, queries, status
 from sagerec_service.routing import RouteTable, models_of
 from sagerec_service.settings import ServiceSettings
@@ -42,8 +42,8 @@ def create_app(
     table = RouteTable(route for router in _ROUTERS for route in router.add_to(api))
     counters = WorkerCounters(table.labels, metrics or MetricsMemory(), worker)
     url = settings.redis_url
-    shared = SharedCache(url.get_secret_value(), settings.redis_seconds, counters) if url else None
-    queries = QueryService(settings.cache_megabytes * 2**20, shared, counters)
+    redis = RedisCache(url.get_secret_value(), settings.redis_seconds, counters) if url else None
+    queries = QueryService(settings.cache_megabytes * 2**20, redis, counters)
     api.state.app_state = state = AppState(
         Store(store_settings), Keys(settings, public_data), queries, counters
     )
@@ -78,9 +78,9 @@ async def _running(api: FastAPI) -> AsyncIterator[None]:
     state: AppState = api.state.app_state
     state.start()
     tasks = [asyncio.create_task(MetricsCollector(state).keep_gauges_current())]
-    if shared := state.queries.shared:
-        tasks.append(asyncio.create_task(shared.run()))
-        await shared.tried.wait()
+    if redis := state.queries.redis:
+        tasks.append(asyncio.create_task(redis.run()))
+        await redis.tried.wait()
     # A new worker leaves the requests to the others until it has the model too.
     await asyncio.to_thread(state.has_read_store.wait, _PATIENCE_AT_START)
     try:

@@ -1,24 +1,30 @@
 """What every request passes: its route's access rule, the limits, and counting."""
 
 import asyncio
-from collections.abc import Awaitable
+from asyncio import Future
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from inspect import iscoroutinefunction
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sagerec_service.access import Access
 from sagerec_service.metrics.counters import UNROUTED
-from sagerec_service.problems import Refusal, busy, refusal_of
+from sagerec_service.problems import Refusal, abandoned, busy, refusal_of
 from sagerec_service.routing import FastRequest, Route, RouteTable
 from sagerec_service.state import AppState
 
 MAX_BODY_BYTES = 2**20
+SMALL_BODY_BYTES = 2**16
 
+_MAX_LARGE_BODIES = 128
 _JSON = (b"content-type", b"application/json")
-# Ordinary handlers share 40 threads. Those that may wait for a database must leave most of them to reads.
-_MAX_ADMIN_REQUESTS = 8
-_ADMIN_WAIT_SECONDS = 5
+# Ordinary handlers share 40 threads. Each kind of caller has its own turns, so that writes which wait for a
+# database never hold up a read.
+_TURNS = 8
+_TURN_WAIT_SECONDS = 5
 
 
 class JsonResponse(NamedTuple):
@@ -36,7 +42,8 @@ class Gateway:
         self.state = state
         self._api = api
         self._count = state.counters.count_request
-        self._admin_turns = asyncio.Semaphore(_MAX_ADMIN_REQUESTS)
+        self._turns = {access: asyncio.Semaphore(_TURNS) for access in Access}
+        self._large_bodies = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,46 +51,52 @@ class Gateway:
         start, label, path = perf_counter(), UNROUTED, _route_path(scope)
         try:
             route, path_params = self.table.find(scope["method"], path)
-            label = route.label or ""
+            label = route.label
             may_name_users = self.state.keys.admit(route.access, _header(scope, b"authorization"))
-            body = await _read_body(scope, receive)
-            if not route.is_fast:
-                return await self._run_ordinary(route, start, scope, _replaying(body, receive), send)
+            with self._room_for_body(scope):
+                body = await _read_body(receive)
+                if not route.is_fast:
+                    return await self._run_ordinary(route, start, scope, body, receive, send)
+                query_string = scope["query_string"]
+                request = FastRequest(self.state, path, path_params, query_string, body, may_name_users, [])
+                response = await self._await_fast(route, start, request, receive)
         except Refusal as refusal:
-            return await _send(self._refuse(label, start, refusal), send)
-        request = FastRequest(self.state, path, path_params, scope["query_string"], body, may_name_users)
-        response = self.run_fast(route, start, request)
-        if not isinstance(response, JsonResponse):
-            response = await _noting_hangup(response, request, receive)
+            response = self._refuse(label, start, refusal)
         await _send(response, send)
 
-    def run_fast(
-        self, route: Route, start: float, request: FastRequest
-    ) -> JsonResponse | Awaitable[JsonResponse]:
+    def run_fast(self, route: Route, start: float, request: FastRequest) -> JsonResponse | Future[bytes]:
         """For a request that has been admitted. An answer that is at hand needs no turn of the event loop."""
-        label = route.label or ""
         try:
             answer = route.handler(request)
         except Exception as error:
-            return self._refuse(label, start, error)
+            return self._refuse(route.label, start, error)
         if type(answer) is not bytes:
-            return self._finish_fast(label, start, request, answer)
+            return asyncio.ensure_future(answer)
         # Before the answer leaves, so that a scrape that follows it can't miss it.
-        self._count(label, 200, perf_counter() - start)
+        self._count(route.label, 200, perf_counter() - start)
         return JsonResponse(200, request.response_headers, answer)
 
-    async def _finish_fast(
-        self, label: str, start: float, request: FastRequest, pending: Awaitable[bytes]
+    def finish_fast(
+        self, route: Route, start: float, request: FastRequest, done: Future[bytes]
     ) -> JsonResponse:
-        try:
-            answer = await pending
-        except Exception as error:
-            return self._refuse(label, start, error)
-        self._count(label, 200, perf_counter() - start)
-        return JsonResponse(200, request.response_headers, answer)
+        """For the future that `run_fast` returned."""
+        if error := busy("the service is shutting down") if done.cancelled() else done.exception():
+            return self._refuse(route.label, start, error)
+        self._count(route.label, 200, perf_counter() - start)
+        return JsonResponse(200, request.response_headers, done.result())
+
+    async def _await_fast(
+        self, route: Route, start: float, request: FastRequest, receive: Receive
+    ) -> JsonResponse:
+        pending = self.run_fast(route, start, request)
+        if isinstance(pending, JsonResponse):
+            return pending
+        request.is_abandoned = await _hangs_up_before(pending, receive)
+        await asyncio.wait([pending])
+        return self.finish_fast(route, start, request, pending)
 
     async def _run_ordinary(
-        self, route: Route, start: float, scope: Scope, receive: Receive, send: Send
+        self, route: Route, start: float, scope: Scope, body: bytes, receive: Receive, send: Send
     ) -> None:
         async def count_and_send(message: Message) -> None:
             if route.label and message["type"] == "http.response.start":
@@ -91,22 +104,52 @@ class Gateway:
             await send(message)
 
         scope["headers"] = [_JSON, *scope["headers"]]  # every body is JSON, whatever `curl -d` calls it
-        if route.access is not Access.ADMIN:
-            return await self._api(scope, receive, count_and_send)
-        try:
-            await asyncio.wait_for(self._admin_turns.acquire(), _ADMIN_WAIT_SECONDS)
-        except TimeoutError:
-            raise busy("too many changes are waiting for the database") from None
-        try:
-            await self._api(scope, receive, count_and_send)
-        finally:
-            self._admin_turns.release()
+        may_block = route.access is Access.ADMIN or not iscoroutinefunction(route.handler)
+        async with _turn(self._turns[route.access], receive) if may_block else nullcontext():
+            await self._api(scope, _replaying(body, receive), count_and_send)
 
-    def _refuse(self, label: str, start: float, error: Exception) -> JsonResponse:
+    @contextmanager
+    def _room_for_body(self, scope: Scope) -> Iterator[None]:
+        """Bounds the memory that bodies take, however many connections send one."""
+        length = int(_header(scope, b"content-length") or 0)
+        _check_size(length)
+        is_large = length > SMALL_BODY_BYTES or bool(_header(scope, b"transfer-encoding"))
+        if is_large and self._large_bodies >= _MAX_LARGE_BODIES:
+            raise busy("too many large requests are under way")
+        self._large_bodies += is_large
+        try:
+            yield
+        finally:
+            self._large_bodies -= is_large
+
+    def _refuse(self, label: str, start: float, error: BaseException) -> JsonResponse:
         refusal = refusal_of(error)
         if label:
             self._count(label, refusal.status, perf_counter() - start)
         return JsonResponse(refusal.status, refusal.headers, refusal.body)
+
+
+@asynccontextmanager
+async def _turn(turns: asyncio.Semaphore, receive: Receive) -> AsyncIterator[None]:
+    acquiring = asyncio.create_task(turns.acquire())
+    try:
+        if await _hangs_up_before(acquiring, receive, _TURN_WAIT_SECONDS):
+            raise abandoned()
+        if not acquiring.done():
+            raise busy("too many requests like this one are waiting")
+        yield
+    finally:
+        if not acquiring.cancel():
+            turns.release()
+
+
+async def _hangs_up_before(pending: Future[Any], receive: Receive, seconds: float | None = None) -> bool:
+    hangup = asyncio.ensure_future(receive())  # after the body, the only message is that of a disconnect
+    try:
+        await asyncio.wait([pending, hangup], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return not pending.done() and hangup.done()
+    finally:
+        hangup.cancel()
 
 
 def _route_path(scope: Scope) -> str:
@@ -120,8 +163,7 @@ def _header(scope: Scope, wanted: bytes) -> bytes:
     return next((value for name, value in scope["headers"] if name == wanted), b"")
 
 
-async def _read_body(scope: Scope, receive: Receive) -> bytes:
-    _check_size(int(_header(scope, b"content-length") or 0))
+async def _read_body(receive: Receive) -> bytes:
     body = bytearray()
     while True:
         message = await receive()
@@ -145,20 +187,6 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
         return {"type": "http.request", "body": unread.pop()} if unread else await receive()
 
     return replay
-
-
-async def _noting_hangup(
-    pending: Awaitable[JsonResponse], request: FastRequest, receive: Receive
-) -> JsonResponse:
-    async def watch() -> None:
-        await receive()  # after the body, the only message is that of a disconnect
-        request.is_abandoned = True
-
-    watching = asyncio.create_task(watch())
-    try:
-        return await pending
-    finally:
-        watching.cancel()
 
 
 async def _send(response: JsonResponse, send: Send) -> None:

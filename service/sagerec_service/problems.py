@@ -60,11 +60,15 @@ def busy(cause: str) -> Refusal:
     return Refusal(503, f"{cause}; try again soon")
 
 
+def abandoned() -> Refusal:
+    return Refusal(499, "the client hung up")  # nginx's status for this; only the metrics see it
+
+
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Problem, "description": _MEANINGS[status]} for status in statuses}
 
 
-def refusal_of(error: Exception) -> Refusal:
+def refusal_of(error: BaseException) -> Refusal:
     match error:
         case Refusal():
             return error

@@ -5,7 +5,7 @@ JSON as bytes, because FastAPI's own work on a request costs as much as ten cach
 """
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partialmethod
 from inspect import Parameter, Signature
 from re import Pattern
@@ -46,7 +46,7 @@ class FastRequest:
     query_string: bytes
     body: bytes
     may_name_users: bool
-    response_headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    response_headers: list[tuple[bytes, bytes]]
     """The handler may add to these."""
     is_abandoned: bool = False
     """Becomes true when the client hangs up."""
@@ -68,8 +68,8 @@ class Route:
     access: Access
     handler: Callable[..., Any]
     is_fast: bool
-    label: str | None
-    """The `endpoint` of its metrics. With none, its requests aren't counted."""
+    label: str
+    """The `endpoint` of its metrics. If it is empty, its requests aren't counted."""
     pattern: Pattern[str]
 
 
@@ -116,6 +116,7 @@ class Router:
         """Declares a fast route. `takes` tells OpenAPI what the handler reads, as FastAPI's annotations.
 
         The handler runs in the event loop, so whatever may take long belongs in an awaitable that it returns.
+        A future costs less than a coroutine, which needs a task.
         """
 
         def declare(handler: FastHandler) -> FastHandler:
@@ -195,7 +196,7 @@ def _route(
 ) -> Route:
     if not isinstance(access, Access):
         raise TypeError(f"{method} {path} must declare who may call it")
-    label = _first_segment(path) if counted and access is not Access.PUBLIC else None
+    label = _first_segment(path) if counted and access is not Access.PUBLIC else ""
     return Route(method, path, access, handler, is_fast, label, compile_path(path)[0])
 
 

@@ -1,4 +1,8 @@
-"""Holds the port, starts the workers, and replaces those that die."""
+"""Holds the port, starts the workers, and replaces those that die.
+
+uvicorn's own supervisor accepts connections that nobody will answer while it shuts down, ends with status 0
+when a worker can't start, and gives a worker no number by which to find its counters.
+"""
 
 import gc
 import logging

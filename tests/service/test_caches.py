@@ -6,10 +6,11 @@ import pytest
 from redis import Redis
 
 from sagerec_index.schema.requests import SimilarQuery
-from sagerec_service.cache.memory import MemoryCache
-from sagerec_service.cache.shared import SharedCache
 from sagerec_service.metrics import MetricsMemory
 from sagerec_service.metrics.counters import WorkerCounters
+from sagerec_service.queries.answering import MemoryCache
+from sagerec_service.queries.redis_cache import RedisCache
+from tests import servers
 from tests.servers import wait_until
 from tests.service.processes import ADMIN, metric
 
@@ -17,7 +18,7 @@ from tests.service.processes import ADMIN, metric
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """On a busy machine, a sound Redis may miss the real deadline."""
-    monkeypatch.setattr("sagerec_service.cache.shared._DEADLINE", 2)
+    monkeypatch.setattr("sagerec_service.queries.redis_cache._DEADLINE", 2)
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_memory_keeps_what_is_used_and_stays_within_its_bytes():
     cache.put(b"used", b"kept")
     for n in range(10_000):
         cache.put(b"key %d" % n, bytes(n % 300 + 2))
-        assert cache.get(b"used") == b"kept"
+        assert cache.answer(b"used") == b"kept"
     cache.put(b"huge", bytes(2**19))
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -126,6 +127,28 @@ def test_an_outage_costs_no_answer_and_ends_by_itself(store, start, ask, redis_s
     assert {ask(client, id) for id in range(101, 120)} == {"miss"}
 
 
+def test_a_redis_that_became_a_replica_is_left_and_dialled_again(
+    store, start, ask, redis_server, redis, tmp_path
+):
+    client = start(store, redis_url=redis_server.url, cache_megabytes=0)
+    with servers.Redis(tmp_path).running() as primary:
+        redis.replicaof(servers.HOST, primary.port)
+        connections = redis.info("stats")["total_connections_received"]
+        assert ask(client, 1) == "miss"
+        wait_until(lambda: redis.info("stats")["total_connections_received"] > connections)
+        assert metric(client, "sagerec_redis_up") == 0
+        redis.replicaof("NO", "ONE")
+    wait_until(lambda: ask(client, 1) == "redis")
+
+
+def test_cluster_mode_is_named_at_the_start(store, start, ask, tmp_path, caplog):
+    options = ["--cluster-enabled", "yes", "--cluster-port", servers.free_port()]
+    with servers.Redis(tmp_path, *options).running() as cluster:
+        client = start(store, redis_url=cluster.url)
+        assert "cluster mode, which is not supported" in caplog.text
+        assert ask(client, 1) == "miss"
+
+
 def test_a_service_starts_without_redis_and_logs_no_password(store, start, ask, redis_server, caplog):
     client = start(store, redis_url=redis_server.url.replace("//", "//nobody:hunter2@"))
     assert ask(client, 1) == "miss"
@@ -136,7 +159,7 @@ def test_a_service_starts_without_redis_and_logs_no_password(store, start, ask, 
 
 @asynccontextmanager
 async def connected(url, counters=None):
-    cache = SharedCache(url, 60, counters or WorkerCounters([], MetricsMemory(), 0))
+    cache = RedisCache(url, 60, counters or WorkerCounters([], MetricsMemory(), 0))
     task = asyncio.create_task(cache.run())
     while not cache.is_up:
         await asyncio.sleep(0.01)

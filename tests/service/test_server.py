@@ -1,6 +1,7 @@
 """The service as real processes."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -97,6 +98,19 @@ def test_a_dead_worker_is_replaced_and_its_counts_stay(trio):
     with client_of_each_worker(service) as clients:
         assert [len(ids(client.get("/similar/3"))) for client in clients] == [10] * 3
         wait_until(lambda: metric(clients[0], "sagerec_workers") == 3)
+
+
+def test_a_worker_is_replaced_after_the_temporary_folder_was_swept(store, tmp_path):
+    service, temporary = Service(store.settings.store, tmp_path, workers=2), tmp_path / "tmp"
+    temporary.mkdir()
+    service._options["env"]["TMPDIR"] = str(temporary)
+    with service.running():
+        shutil.rmtree(temporary)
+        victim = service.workers()[0]
+        victim.kill()
+        wait_until(lambda: not victim.is_running() and len(service.workers()) == 2)
+        with client_of_each_worker(service) as clients:
+            assert [len(ids(client.get("/similar/3"))) for client in clients] == [10] * 2
 
 
 def test_logs_are_json_and_hold_no_key_and_no_person(trio):

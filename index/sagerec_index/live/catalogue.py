@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import orjson
+from rapidfuzz import fuzz, process
 
 from sagerec_index.schema.answers import Item
 from sagerec_index.schema.edits import Edit
@@ -126,5 +126,6 @@ class LiveCatalogue:
     def _valid_genres(self, wanted: str) -> str:
         if len(self.genre_names) <= _GENRES_NAMED_IN_ERRORS:
             return f"The genres are: {', '.join(self.genre_names) or 'none'}."
-        close = get_close_matches(wanted, self.genre_names[:1000], n=5, cutoff=0)
-        return f"/genres lists all {len(self.genre_names)}, such as {', '.join(close)}."
+        # The cuts keep a refusal about as cheap as an answer.
+        close = process.extract(wanted[:64], self.genre_names[:1000], scorer=fuzz.ratio, limit=5)
+        return f"/genres lists all {len(self.genre_names)}, such as {', '.join(name for name, *_ in close)}."

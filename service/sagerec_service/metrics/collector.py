@@ -38,7 +38,7 @@ class MetricsCollector:
         yield _durations(counters.endpoints, everyone)
         yield _tiers(everyone)
         yield from _workers(alive)
-        if self._state.queries.shared:
+        if self._state.queries.redis:
             yield from _redis(counters, alive)
         if recommender := follower.current:
             version = {recommender.manifest.version: 1}
@@ -50,9 +50,9 @@ class MetricsCollector:
         recommender = follower.current
         self._state.counters.set_gauges(
             model_created=recommender.manifest.created.timestamp() if recommender else 0,
-            cache_bytes=queries.memory.size,
+            cache_bytes=queries.memory.currsize,
             store_problem=follower.problem is not None,
-            redis_up=queries.shared.is_up if queries.shared else 0,
+            redis_up=queries.redis.is_up if queries.redis else 0,
         )
 
 

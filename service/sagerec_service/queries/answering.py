@@ -5,28 +5,41 @@ from functools import partial
 from hashlib import blake2b
 
 import orjson
+from cachetools import LRUCache
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.schema.requests import Query, RecommendQuery
-from sagerec_service.cache.memory import MemoryCache
-from sagerec_service.cache.shared import SharedCache
 from sagerec_service.metrics.counters import TIERS, Tier, WorkerCounters
 from sagerec_service.problems import Refusal, refusal_of
-from sagerec_service.queries.effort import is_light
 from sagerec_service.queries.parsing import BatchRequest, parse_url
+from sagerec_service.queries.redis_cache import RedisCache
 from sagerec_service.queries.threads import BoundedThreads, drop_if_abandoned
 from sagerec_service.routing import FastRequest
 
 _SMALL_REQUEST_BYTES = 4096
+_FEW = 100
+_LARGE_CATALOGUE = 50_000
 _CACHE_HEADERS = {tier: (b"x-cache", tier.encode()) for tier in TIERS}
+
+
+class MemoryCache(LRUCache[bytes, tuple[bytes, int]]):
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity, lambda entry: entry[1])
+
+    def answer(self, key: bytes) -> bytes | None:
+        return entry[0] if (entry := self.get(key)) else None
+
+    def put(self, key: bytes, answer: bytes) -> None:
+        if (size := len(key) + len(answer) + 450) <= self.maxsize // 16:
+            self[key] = answer, size
 
 
 class QueryService:
     """For the event loop only."""
 
-    def __init__(self, cache_bytes: int, shared: SharedCache | None, counters: WorkerCounters) -> None:
-        self.shared = shared
+    def __init__(self, cache_bytes: int, redis: RedisCache | None, counters: WorkerCounters) -> None:
+        self.redis = redis
         self.memory = MemoryCache(cache_bytes)
         self._cache_bytes = cache_bytes
         self._recommender: Recommender | None = None
@@ -43,7 +56,7 @@ class QueryService:
             self._recommender, self.memory = recommender, MemoryCache(self._cache_bytes)
         # The same bytes from a caller with the same rights would pass the same checks, so they skip them.
         verbatim = b"%d %r?%b %b" % (request.may_name_users, request.path, request.query_string, request.body)
-        if answer := self.memory.get(verbatim):
+        if answer := self.memory.answer(verbatim):
             return self._served(request, answer, "memory")
         return self._answer(request, recommender, self.memory, verbatim, kind, in_url)
 
@@ -70,17 +83,19 @@ class QueryService:
         query = parse() if is_small else await self._query_threads.run(request, parse)
         _check_users(request, [query])
         key = _key(recommender, query)
-        if answer := memory.get(key):
+        if answer := memory.answer(key):
             memory.put(verbatim, answer)  # only now, or a flood of distinct requests would be kept twice
             return self._served(request, answer, "memory")
         # A hash wouldn't hide a short user id, and the answer itself shows a person's taste.
-        shared = None if isinstance(query, RecommendQuery) else self.shared
+        shared = None if isinstance(query, RecommendQuery) else self.redis
         answer = await shared.get(key) if shared else None
         tier: Tier = "redis" if answer else "miss"
         if not answer:
             compute = partial(recommender.answer_json, query)
             answer = (
-                compute() if is_light(query, recommender) else await self._query_threads.run(request, compute)
+                compute()
+                if _is_light(query, recommender)
+                else await self._query_threads.run(request, compute)
             )
             if shared:
                 shared.put(key, answer)
@@ -126,3 +141,22 @@ def _answer_or_failure(recommender: Recommender, query: Query) -> bytes:
     except (UnknownItemError, QueryError) as error:
         refusal = refusal_of(error)
         return orjson.dumps({"status": refusal.status, "detail": refusal.detail})
+
+
+def _is_light(query: Query, recommender: Recommender) -> bool:
+    """Handing a query to a thread costs about as much as a light one does, so those run in the loop."""
+    listed = len(query.exclude) + len(query.among or ()) + len(query.genre) + len(query.mask or ())
+    is_large = recommender.catalogue.size >= _LARGE_CATALOGUE
+    if isinstance(query, RecommendQuery):
+        if query.user_id is not None or (is_large and "histories" in recommender.manifest.models):
+            return False  # a stored history may be of any length, and a large network is slow to load
+        listed += len(query.history) + len(query.like) + len(query.unlike)
+    if query.k + query.offset > _FEW or listed > _FEW or query.diversity or query.explain:
+        return False
+    return not (is_large and _is_filtered(query))
+
+
+def _is_filtered(query: Query) -> bool:
+    """The first use of a filter goes through the whole catalogue."""
+    has_years = query.year_from is not None or query.year_to is not None
+    return bool(query.genre or query.mask or query.not_genre or has_years)

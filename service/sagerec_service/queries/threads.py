@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from sagerec_service.problems import Refusal, busy
+from sagerec_service.problems import abandoned, busy
 from sagerec_service.routing import FastRequest
 
 Result = TypeVar("Result")
@@ -38,4 +38,4 @@ class BoundedThreads:
 
 def drop_if_abandoned(request: FastRequest) -> None:
     if request.is_abandoned:
-        raise Refusal(499, "the client hung up")  # nginx's status for this; only the metrics see it
+        raise abandoned()

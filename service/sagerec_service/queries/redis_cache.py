@@ -26,7 +26,7 @@ _SEAL_BYTES = 8
 _Command = tuple[Any, ...]
 
 
-class SharedCache:
+class RedisCache:
     """One task owns the connection, and sends all that waits for it in one round trip.
 
     Requests only wait on futures of their own, so one that is cancelled can't leave a reply behind for
@@ -45,6 +45,7 @@ class SharedCache:
         """Set once the first attempt to connect has ended."""
         self.is_up = False
         self._counters = counters
+        self._logged_failures: set[type[Exception]] = set()
 
     async def get(self, key: bytes) -> bytes | None:
         if not self.is_up:
@@ -82,11 +83,18 @@ class SharedCache:
             await asyncio.sleep(_PROBE_INTERVAL)
 
     async def _connect(self) -> None:
+        from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
+
         async with asyncio.timeout(_CONNECT_DEADLINE):
             await self._connection.connect()  # type: ignore[no-untyped-call]
-        await self._round_trip([self._prefix], [])
+        try:
+            # Two keys fail in a cluster. The write changes nothing, but fails on what is now a replica.
+            await self._round_trip([b"sagerec:a", b"sagerec:b"], [(b"SET", self._prefix, b"", b"XX")])
+        except (AskError, ClusterCrossSlotError, ClusterDownError):
+            raise SagerecError("it runs in cluster mode, which is not supported") from None
         log.info("Redis is up")
         self.is_up = True
+        self._logged_failures.clear()
         self.tried.set()
 
     async def _serve_queue(self) -> None:
@@ -100,7 +108,7 @@ class SharedCache:
         self._release_reads(len(keys), await self._round_trip(keys or [self._prefix], writes))
 
     async def _round_trip(self, keys: list[bytes], writes: list[_Command]) -> list[bytes | None]:
-        from redis.exceptions import ResponseError
+        from redis.exceptions import OutOfMemoryError
 
         connection = self._connection
         async with asyncio.timeout(_DEADLINE):
@@ -109,7 +117,7 @@ class SharedCache:
             for _ in writes:
                 try:
                     await connection.read_response()
-                except ResponseError:  # Redis is full, and still good for reading
+                except OutOfMemoryError:  # it is still good for reading
                     self._counters.add("redis_lost_writes")
         return values
 
@@ -120,7 +128,8 @@ class SharedCache:
         del self._reads[:count]
 
     def _note_failure(self, error: Exception) -> None:
-        if self.is_up or not self.tried.is_set():
+        if type(error) not in self._logged_failures:
+            self._logged_failures.add(type(error))
             log.warning("Redis is down, so answers aren't shared: %s", str(error) or "it took too long")
         self._counters.add("redis_failures")
         self.tried.set()

@@ -1,1 +1,0 @@
-"""Keeps answers in a worker's memory, and shares them through Redis."""
