@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 from typer import Exit, Option, Typer
 
-from sagerec.cli import operating, queries, training
+from sagerec.cli import database, operating, queries, training
 from sagerec.cli.terminal import say
 from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError
 
@@ -16,7 +16,13 @@ _COMMANDS = {
     "Start": [operating.demo, training.train, operating.serve],
     "Ask": [queries.similar, queries.recommend, queries.export],
     "Data": [training.check, training.evaluate, training.download],
-    "Operate": [training.schedule, operating.versions, operating.rollback, operating.erase],
+    "Operate": [
+        training.schedule,
+        operating.versions,
+        operating.rollback,
+        operating.erase,
+        database.database,
+    ],
 }
 _EXAMPLES = """sagerec train orders.csv --items products.csv
 sagerec similar "red kettle"

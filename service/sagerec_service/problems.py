@@ -9,7 +9,7 @@ import orjson
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
-from sagerec_index.schema.errors import EditsRefusedError, QueryError, StoreError, UnknownItemError
+from sagerec_index.schema.errors import NoDatabaseError, QueryError, StoreError, UnknownItemError
 
 log = logging.getLogger("sagerec.service")
 
@@ -76,7 +76,7 @@ def refusal_of(error: BaseException) -> Refusal:
             return Refusal(404, str(error))
         case QueryError():
             return Refusal(422, [{"loc": [error.option], "msg": error.message, "type": "value_error"}])
-        case EditsRefusedError():
+        case NoDatabaseError():
             return Refusal(403, str(error))
         case StoreError():
             log.error("The store failed a request: %s", error)

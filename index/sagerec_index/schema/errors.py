@@ -33,8 +33,12 @@ class BusyError(StoreError):
     """Another run holds the store's lock."""
 
 
-class EditsRefusedError(StoreError):
-    """The store has nowhere to keep edits."""
+class NoDatabaseError(StoreError):
+    """The store has nowhere to keep edits and events."""
+
+
+class DatabaseMismatchError(StoreError):
+    """The database is not the one that the store has used."""
 
 
 class RejectedError(SagerecError):

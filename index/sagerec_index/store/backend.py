@@ -21,6 +21,12 @@ class Backend(Protocol):
     def write_ledger(self, text: bytes) -> None:
         """Atomic and durable."""
 
+    def read_file(self, name: str) -> bytes | None:
+        """Another small file beside the ledger."""
+
+    def write_file(self, name: str, text: bytes) -> None:
+        """Atomic and durable, and needs no lock."""
+
     def add(self, name: str, folder: Path) -> None:
         """Takes a sealed folder over."""
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from secrets import token_hex
 
 from sagerec_index.schema.errors import BusyError
 from sagerec_index.schema.manifest import Manifest
@@ -23,18 +24,28 @@ class LocalBackend:
         self.versions = self.drafts = root / "versions"
 
     def read_ledger(self) -> bytes | None:
+        return self.read_file(LEDGER)
+
+    def write_ledger(self, text: bytes) -> None:
+        self.write_file(LEDGER, text)
+
+    def read_file(self, name: str) -> bytes | None:
         with self._reported("read"):
             try:
-                return (self.root / LEDGER).read_bytes()
+                return (self.root / name).read_bytes()
             except FileNotFoundError:
                 return None
 
-    def write_ledger(self, text: bytes) -> None:
+    def write_file(self, name: str, text: bytes) -> None:
         with self._reported("write to"):
-            pending = self.root / f".{LEDGER}"
-            pending.write_bytes(text)
-            _flush(pending)
-            pending.replace(self.root / LEDGER)
+            self.root.mkdir(parents=True, exist_ok=True)
+            pending = self.root / f".{name}-{token_hex(4)}"
+            try:
+                pending.write_bytes(text)
+                _flush(pending)
+                pending.replace(self.root / name)
+            finally:
+                pending.unlink(missing_ok=True)
             _flush(self.root)
 
     def add(self, name: str, folder: Path) -> None:

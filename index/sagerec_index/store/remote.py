@@ -50,8 +50,16 @@ class RemoteBackend:
 
     def write_ledger(self, text: bytes) -> None:
         self._check_locks()
+        self.write_file(LEDGER, text)
+
+    def read_file(self, name: str) -> bytes | None:
+        with self._reported("read"), suppress(FileNotFoundError):
+            return bytes(self._files.cat_file(f"{self._root}/{name}"))
+        return None
+
+    def write_file(self, name: str, text: bytes) -> None:
         with self._reported("write to"):
-            self._files.pipe_file(f"{self._root}/{LEDGER}", text)
+            self._files.pipe_file(f"{self._root}/{name}", text)
 
     def add(self, name: str, folder: Path) -> None:
         files = list(folder.iterdir())
@@ -88,10 +96,10 @@ class RemoteBackend:
             raise StoreError(
                 "changing a remote store needs PostgreSQL for its lock: set SAGEREC_DATABASE_URL"
             )
-        from sagerec_index.live.postgres import advisory_lock, open_postgres  # readers may have no database
+        from sagerec_index.database.postgres import advisory_lock  # readers may have no database
 
-        database = open_postgres(self._database_url.get_secret_value())
-        with advisory_lock(database, f"{name} lock of {self.location}", seconds) as check:
+        url = self._database_url.get_secret_value()
+        with advisory_lock(url, f"{name} lock of {self.location}", seconds) as check:
             self._lock_checks.append(check)
             try:
                 yield

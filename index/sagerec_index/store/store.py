@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
+from sagerec_index.database.database import Database
 from sagerec_index.live.edits import Edits
 from sagerec_index.schema.errors import DamagedVersionError, FormatError, NoModelError, StoreError
 from sagerec_index.schema.manifest import Contents, Manifest
@@ -34,15 +35,15 @@ class Store:
     def __init__(self, settings: StoreSettings) -> None:
         self.settings = settings
         self.backend: Backend
-        location, edits_file = settings.store.removeprefix("file://"), None
+        location = settings.store.removeprefix("file://")
         if "://" in location:
             from sagerec_index.store.remote import RemoteBackend  # fsspec is slow to import
 
             self.backend = RemoteBackend(settings)
         else:
-            root = Path(location).expanduser().absolute()
-            self.backend, edits_file = LocalBackend(root), root / "edits.sqlite"
-        self.edits = Edits(self.backend, edits_file, settings.database_url)
+            self.backend = LocalBackend(Path(location).expanduser().absolute())
+        self.database = Database(self.backend, settings.database_url)
+        self.edits = Edits(self.backend, self.database)
 
     def ledger(self) -> Ledger:
         return Ledger.parse(self.backend.read_ledger())
@@ -70,6 +71,7 @@ class Store:
     def lock(self) -> Iterator[None]:
         """Held for the whole of a run that adds versions. Rollbacks and edits don't wait for it."""
         with self.backend.lock("training", seconds=0):
+            self.database.claim()
             self._tidy()
             yield
 

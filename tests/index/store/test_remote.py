@@ -4,7 +4,7 @@ import fsspec
 import pytest
 
 from sagerec_index.schema.edits import ItemFields
-from sagerec_index.schema.errors import EditsRefusedError, StoreError
+from sagerec_index.schema.errors import NoDatabaseError, StoreError
 from sagerec_index.store.watcher import Follower
 from tests import planted, stores
 
@@ -22,7 +22,7 @@ def test_without_postgresql_it_can_only_be_read(remote, tmp_path):
     manifest = stores.publish(remote)
     alone = stores.at(remote.settings.store, cache_dir=tmp_path / "alone")
     assert alone.open().manifest == manifest
-    with pytest.raises(EditsRefusedError, match="SAGEREC_DATABASE_URL"):
+    with pytest.raises(NoDatabaseError, match="SAGEREC_DATABASE_URL"):
         alone.edits.put("1", ItemFields(title="New"))
     with pytest.raises(StoreError, match="SAGEREC_DATABASE_URL"):
         stores.publish(alone)
@@ -64,6 +64,7 @@ def test_a_run_that_lost_its_lock_does_not_publish(remote, postgres_server):
 
 def test_answers_and_edits_go_on_while_the_bucket_is_unreachable(remote, s3_server, monkeypatch):
     manifest = stores.publish(remote)
+    remote.edits.hide("2")
     # A client of its own, which gives up in seconds and not in a minute.
     monkeypatch.setitem(fsspec.config.conf, "s3", {"config_kwargs": {"retries": {"max_attempts": 0}}})
     follower = Follower(stores.reopened(*stores.arguments(remote)))

@@ -1,0 +1,1 @@
+"""The store's database, in SQLite or PostgreSQL, which holds all that changes between trainings."""
