@@ -16,7 +16,7 @@ from sagerec_index.ann import scans
 from sagerec_index.ann.cells import Cells
 from sagerec_index.ann.exact import ListedRows
 from sagerec_index.version import arrays
-from sagerec_index.version.arrays import Array, Ragged
+from sagerec_index.version.arrays import Array
 
 MAX_LISTED_ROWS = 5000
 """A subset up to this size is searched exactly."""
@@ -26,6 +26,8 @@ _FIRST_ROWS_BY_COUNT = 8
 _FIRST_MARGIN = 2.5
 _SPARE_ROWS = 60  # codes only estimate scores, so twice the count and this many more are rescored
 _SKIPS_FOR_A_FETCH = 10  # fetching a float row costs as much as passing this many codes under a filter
+_SAMPLED_ROWS_FOR_A_CELL = 8
+_MAX_UNSEEN_SHARE = 0.55
 
 
 class ApproximateIndex:
@@ -38,22 +40,27 @@ class ApproximateIndex:
         self.margin = margin
 
     def subset(self, mask: Array) -> "ListedRows | ProbedRows":
-        if np.count_nonzero(mask) <= MAX_LISTED_ROWS:
-            return ListedRows(self.vectors, mask)
-        return ProbedRows(self, mask)
+        size = int(np.count_nonzero(mask))
+        return ListedRows(self.vectors, mask) if size <= MAX_LISTED_ROWS else ProbedRows(self, mask, size)
 
 
 class ProbedRows:
-    def __init__(self, index: ApproximateIndex, mask: Array) -> None:
-        self._index = index
-        self._mask = mask
-        self._eligible = np.bincount(index.cells.of_row.compress(mask), minlength=len(index.cells))
-        self._occupied = np.flatnonzero(self._eligible)
-        size = int(self._eligible.sum())
+    """Quick to make, because a filter may be new in each request."""
+
+    def __init__(self, index: ApproximateIndex, mask: Array, size: int) -> None:
+        self._index, self._mask = index, mask
         self._first_rows = _FIRST_ROWS_BY_ROOT * isqrt(size)
         # The best of n normal scores lies about sqrt(2 log n) deviations above their mean.
         self._margin = index.margin * sqrt(log(size) / log(len(mask)))
         self._parameters = scans.admitting(mask, len(index.cells))
+        self._counted, share = self._sample(size) or (
+            np.bincount(self._listed[1], minlength=len(index.cells)),
+            1,
+        )
+        """For each cell, how many eligible rows it has at least."""
+        self._eligible = self._counted / share
+        self._is_sampled = share < 1
+        self._occupied = np.flatnonzero(index.cell_sizes if self._is_sampled else self._counted)
 
     def search(self, query: Array, count: int) -> Array:
         query = query.astype(np.float32, copy=False)
@@ -66,25 +73,47 @@ class ProbedRows:
             _, rows = self._rescore(np.concatenate([rows, more]), query, count)
         return rows
 
+    def _sample(self, size: int) -> tuple[Array, float] | None:
+        """A broad filter's rows in each cell, among the first rows, with the share of all rows that those are.
+
+        Rows are in hash order, so the first are a fair sample. None where the filter leaves most cells
+        empty, because only a full count shows which can be skipped.
+        """
+        index, mask = self._index, self._mask
+        end = len(mask) * _SAMPLED_ROWS_FOR_A_CELL * len(index.cells) // size
+        if size * _SKIPS_FOR_A_FETCH < len(mask) or 2 * end > len(mask):
+            return None
+        counts = np.bincount(index.cells.of_row.take(mask[:end].nonzero()[0]), minlength=len(index.cells))
+        is_spread = index.cell_sizes[counts == 0].sum() <= _MAX_UNSEEN_SHARE * len(mask)
+        return (counts, end / len(mask)) if is_spread else None
+
     def _split(self, promise: Array, count: int) -> tuple[Array, Array]:
         """The cells to scan first, and the others."""
         cells = self._occupied[(-promise[self._occupied]).argsort()]
         wanted = max(self._first_rows, _FIRST_ROWS_BY_COUNT * count)
         enough = self._eligible[cells].cumsum().searchsorted(wanted) + 1
+        if self._is_sampled:  # an estimate doesn't make a list full
+            enough = max(enough, self._counted[cells].cumsum().searchsorted(count) + 1)
         return cells[:enough], cells[enough:]
 
     def _scan(self, cells: Array, means: Array, query: Array, count: int) -> Array:
         """The rows of these cells that are worth an exact score."""
-        index, eligible = self._index, int(self._eligible[cells].sum())
-        if eligible * _SKIPS_FOR_A_FETCH < index.cell_sizes[cells].sum():
-            return self._rows_by_cell.take(cells).values.astype(np.int64)
-        projected, wanted = np.vecdot(index.query_axes, query), min(2 * count + _SPARE_ROWS, eligible)
-        return scans.scan_cells(index.codes, self._parameters, cells, means, projected, wanted)[1]
+        index = self._index
+        if (
+            not self._is_sampled
+            and self._counted[cells].sum() * _SKIPS_FOR_A_FETCH < index.cell_sizes[cells].sum()
+        ):
+            is_chosen, (rows, own_cells) = np.zeros(len(index.cells), bool), self._listed
+            is_chosen[cells] = True
+            return rows.compress(is_chosen.take(own_cells))
+        projected, wanted = np.vecdot(index.query_axes, query), 2 * count + _SPARE_ROWS
+        return scans.scan_cells(index.codes, self._parameters, cells, means, projected, wanted)
 
     def _rescore(self, rows: Array, query: Array, count: int) -> scans.Hits:
         return scans.scan_rows(self._index.vectors, rows, query, count)
 
     @cached_property
-    def _rows_by_cell(self) -> Ragged:
-        rows, cells = np.flatnonzero(self._mask).astype(np.int32), self._index.cells
-        return Ragged.grouped(cells.of_row[rows], rows, len(cells))
+    def _listed(self) -> tuple[Array, Array]:
+        """The eligible rows, and the cell of each."""
+        rows = scans.marked_rows(self._mask)
+        return rows, self._index.cells.of_row.take(rows)

@@ -24,9 +24,9 @@ class Cells:
     """For each cell and column."""
 
     @classmethod
-    def fit(cls, vectors: Array, queries: Array) -> Self:
+    def fit(cls, vectors: Array, queries: Array, on_gpu: bool) -> Self:
         count = min(len(vectors), 2 * isqrt(len(vectors)))
-        of_row = _cluster(vectors, column_weights(queries), count)
+        of_row = _cluster(vectors, column_weights(queries), count, on_gpu)
         members = Ragged.grouped(of_row, np.arange(len(vectors)), count)
         means, variances = np.zeros((2, count, vectors.shape[1]), np.float32)
         for cell in np.flatnonzero(members.lengths).tolist():
@@ -59,11 +59,10 @@ def column_weights(queries: Array) -> Array:
     return weights
 
 
-def _cluster(vectors: Array, weights: Array, count: int) -> Array:
-    """k-means is nearly all of the work of building, and runs on the GPUs if there are any."""
-    kmeans = faiss.Kmeans(
-        vectors.shape[1], count, niter=_ROUNDS, seed=0, min_points_per_centroid=1, gpu=faiss.get_num_gpus()
-    )
+def _cluster(vectors: Array, weights: Array, count: int, on_gpu: bool) -> Array:
+    """k-means is nearly all of the work of building."""
+    gpus = min(1, faiss.get_num_gpus()) if on_gpu else 0  # faiss-cpu has none
+    kmeans = faiss.Kmeans(vectors.shape[1], count, niter=_ROUNDS, seed=0, min_points_per_centroid=1, gpu=gpus)
     kmeans.train(vectors[:: max(1, len(vectors) // (count * _TRAINING_ROWS_FOR_A_CELL))] * weights)
     blocks = (vectors[start : start + _BLOCK] * weights for start in range(0, len(vectors), _BLOCK))
     # Sixteen bits are enough for a billion items, and NumPy sorts them in linear time.

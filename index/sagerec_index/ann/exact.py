@@ -31,7 +31,7 @@ class ListedRows:
 
     def __init__(self, vectors: Array, mask: Array) -> None:
         self._vectors = vectors
-        self._rows = np.flatnonzero(mask)
+        self._rows = scans.marked_rows(mask)
 
     def search(self, query: Array, count: int) -> Array:
         return scans.scan_rows(self._vectors, self._rows, query, count)[1]

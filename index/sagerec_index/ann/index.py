@@ -44,7 +44,13 @@ class VectorIndex:
 
 
 def build_index(
-    folder: Path, name: str, vectors: Array, genre_members: Ragged, sample_queries: QuerySampler, kind: str
+    folder: Path,
+    name: str,
+    vectors: Array,
+    genre_members: Ragged,
+    sample_queries: QuerySampler,
+    kind: str,
+    on_gpu: bool = False,
 ) -> dict[str, Any]:
     """Writes an index of the kind `auto`, `exact` or `approximate`, and returns the manifest's report."""
     faiss.omp_set_num_threads(_BUILDING_THREADS)
@@ -52,7 +58,7 @@ def build_index(
     if kind == "exact" or (kind == "auto" and len(vectors) <= MAX_EXACT_ITEMS):
         return {"kind": "exact", "rounding": ExactIndex.write(folder / f"{name}.faiss", vectors)}
     queries = sample_queries(_SHAPING_QUERIES, None, None)
-    cells = Cells.fit(vectors, queries)
+    cells = Cells.fit(vectors, queries, on_gpu)
     cells.save(folder, name)
     trials = trials_for(vectors, genre_members, sample_queries)
     for kept in _KEPT_VARIANCES:

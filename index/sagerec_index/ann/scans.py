@@ -13,6 +13,7 @@ Hits = tuple[Array, Array]
 """Scores and their rows, best first."""
 
 _LANES = 16  # FAISS decodes 8-bit codes 25 times slower at a width that is no multiple of this
+_LARGE_MASK = 30_000
 _UNTYPED: Any = faiss  # its stubs leave out the calls that take pointers, and the wrappers' arguments
 
 
@@ -41,6 +42,17 @@ def admitting(mask: Array, cell_count: int = 0) -> Any:
     return parameters
 
 
+def marked_rows(mask: Array) -> Array:
+    """As `np.flatnonzero`, which is three times slower on a large mask with under a tenth of it set."""
+    if len(mask) < _LARGE_MASK or 10 * np.count_nonzero(mask) > len(mask):
+        return mask.nonzero()[0]
+    octets = np.packbits(mask)
+    used = (octets != 0).nonzero()[0]
+    bits = np.unpackbits(octets.take(used)).view(bool).nonzero()[0]
+    rows: Array = used.take(bits >> 3) << 3 | bits & 7
+    return rows
+
+
 def scan_rows(vectors: Array, rows: Array, query: Array, count: int) -> Hits:
     """The best of these int64 rows, exactly."""
     scores, found = _room_for(count := min(count, len(rows)))
@@ -59,15 +71,15 @@ def scan_codes(index: Any, parameters: Any, query: Array, count: int) -> Hits:
     return scores, found
 
 
-def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: Array, count: int) -> Hits:
-    """The best of some cells of an inverted file, which must admit `count` rows. `means` adds to scores."""
+def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: Array, count: int) -> Array:
+    """The best rows of some cells of an inverted file. `means` adds to their scores."""
     scores, found = _room_for(count)
     # FAISS skips cell -1, so every search can share one `nprobe`, the number of cells.
     probed, added = np.full(len(means), -1, np.int64), np.zeros(len(means), np.float32)
     probed[: len(cells)], added[: len(cells)] = cells, means[cells]
     inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(added)
     index.search_preassigned_c(*inputs, swig_ptr(scores), swig_ptr(found), False, parameters)
-    return scores, found
+    return found if found[-1] >= 0 else found[found >= 0]
 
 
 def _room_for(count: int) -> Hits:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from sagerec_index.ann import index as search_index
 from sagerec_index.ann.index import VectorIndex, build_index
+from sagerec_index.ann.scans import marked_rows
 from sagerec_index.version.arrays import Ragged
 
 KINDS = ["exact", "approximate"]
@@ -245,3 +246,21 @@ def test_a_query_that_leans_on_a_rare_column_finds_its_scattered_items(tmp_path)
     planted.vectors = np.column_stack([rare, planted.vectors]).astype(np.float32)
     queries = 7 * planted.vectors[rare]
     assert planted.build(tmp_path, "approximate").recall(np.ones(20_000, bool), queries) >= 0.95
+
+
+@pytest.mark.parametrize(("on_gpu", "found", "taken"), [(False, 4, 0), (True, 4, 1), (True, 0, 0)])
+def test_clustering_takes_one_gpu_and_only_when_asked(tmp_path, monkeypatch, on_gpu, found, taken):
+    asked, kmeans, planted = [], faiss.Kmeans, Planted(200)
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: found)
+    monkeypatch.setattr(
+        faiss, "Kmeans", lambda *sizes, gpu, **rest: asked.append(gpu) or kmeans(*sizes, **rest)
+    )
+    build_index(tmp_path, "items", planted.vectors, planted.genres, planted.queries, "approximate", on_gpu)
+    assert asked == [taken]
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.09, 0.5])
+def test_marked_rows_are_those_that_numpy_finds(share):
+    mask = np.random.default_rng(0).random(50_003) < share
+    mask[-1] = share > 0
+    assert marked_rows(mask).tolist() == np.flatnonzero(mask).tolist()
