@@ -18,6 +18,10 @@ from typing import Any
 import numpy as np
 from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
+from sagerec_training.evaluation.baselines import Baselines, Scorer
+from sagerec_training.evaluation.holdout import hold_out_users
+from sagerec_training.evaluation.items import Exam, Lister, served
+from sagerec_training.evaluation.split import Split
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -30,10 +34,6 @@ from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.histories import Histories
 from sagerec_training.data.reading.read import read
 from sagerec_training.data.reading.settings import DataSettings
-from sagerec_training.evaluation.baselines import Baselines, Scorer
-from sagerec_training.evaluation.holdout import hold_out_users
-from sagerec_training.evaluation.items import Exam, Lister, served
-from sagerec_training.evaluation.split import Split
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 

@@ -34,8 +34,8 @@ _PARQUET_GROUP_ROWS = 16_384
 
 
 def vectors(recommender: Recommender, file: Path) -> int:
-    table = recommender.embeddings.vectors["items"]
-    width = recommender.version.spaces["items"].model_width - 1  # the last is popularity
+    table = recommender.items.vectors.items
+    width = recommender.version.graph_models["items"].model_width - 1  # the last is popularity
     found = ((id, table[np.array([row])][0, :width]) for row, id, _ in _items(recommender))
     if file.suffix.lower() == ".csv":
         columns = {"item_id": "varchar"} | {f"v{n}": "float" for n in range(width)}
@@ -47,11 +47,11 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
     if options.explain:
         raise QueryError("explain", "an export has no column for explanations")
     total = recommender.catalogue.size - len(recommender.catalogue.hidden)
-    query = SimilarQuery(movie_id="any", **dict(options))
+    query = SimilarQuery(item_id="any", **dict(options))
 
     def rows() -> Iterator[Row]:
         for _, id, title in tqdm(_items(recommender), total=total, disable=None if progress else True):
-            answer = orjson.loads(recommender.answer_json(query.model_copy(update={"movie_id": id})))
+            answer = orjson.loads(recommender.answer_json(query.model_copy(update={"item_id": id})))
             for rank, item in enumerate(answer["items"], options.offset + 1):
                 yield id, title, rank, item["id"], item["title"], item["score"]
 

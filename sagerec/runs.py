@@ -6,7 +6,7 @@ from typing import Literal
 
 from sagerec.settings import Settings
 from sagerec.snapshot import store_at
-from sagerec_index.schema.manifest import Evaluation, Manifest, Task
+from sagerec_index.schema.manifest import Evaluation, Manifest
 from sagerec_training.data.reading.read import Data, read
 from sagerec_training.data.reading.report import Report
 from sagerec_training.run import pipeline, publish
@@ -50,7 +50,7 @@ def evaluate(
     settings: Settings | None = None,
     progress: bool = False,
     on_read: Callable[[Report], None] | None = None,
-) -> dict[Task, Evaluation]:
+) -> dict[str, Evaluation]:
     """Trains on a part of the data, and scores each model and its baselines on the rest."""
     training = (settings or Settings.load()).part(TrainSettings)
     dataset, report = read(data, items, training.data)

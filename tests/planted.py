@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from sagerec_index.query.ranker import Ranker
 from sagerec_index.version.arrays import Ragged
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.events import SECOND, plain_events
@@ -13,9 +14,13 @@ from sagerec_index.version.features import Featuriser
 from sagerec_index.version.item_table import NO_YEAR, ItemTable
 from sagerec_index.version.titles import year_of
 from sagerec_training.data.dataset import Dataset
+from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.content import as_matrix, content_of
-from sagerec_training.models.interface import Learned
+from sagerec_training.models.interface import Job, Learned, trial_then_final
+from sagerec_training.models.ranker import learned_rankers
+from sagerec_training.models.registry import counting_trainers
 from sagerec_training.run.assemble import assemble, write_catalogue
+from sagerec_training.settings import TrainSettings
 
 GENRES = ["Comedy", "Horror", "Drama", "Sci-Fi"]
 
@@ -73,10 +78,11 @@ def dataset(items=None, events=None, tags=None, timed=True, **columns):
     return Dataset.of(list(user_places), ids, table, users, records, timed)
 
 
-def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None, people=None):
+def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None, people=None, rankers=None):
     """Fills `folder` with a version whose embeddings follow the items' features, or are `vectors` by id.
 
-    `links` maps an id to {id: bonus}, and `people` a task to its `Learned`.
+    `links` maps an id to {id: bonus}, `people` a model's name to its `Learned`, and `rankers` a question to
+    {signal: weight}. With rankers, the version has every counting model.
     """
     data = data or dataset()
     folder.mkdir(parents=True, exist_ok=True)
@@ -102,9 +108,14 @@ def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None
         "link_bonuses": np.array([b for bonuses in linked for b in bonuses.values()], np.float32),
     }
     popularity = 0.1 * np.log1p(data.histories.liked().degrees)
-    learned = Learned("multisage", np.column_stack([embedded, popularity]), [], tables, _encoder(table))
-    content = content_of(trained, featuriser, [])
-    return assemble(folder, data, data.histories, content, {"items": learned, **(people or {})}, index_kind)
+    learned = Learned.of_graph("items", np.column_stack([embedded, popularity]), [], tables, _encoder(table))
+    models = {"multisage": replace(learned, content=content_of(trained, featuriser, []))} | (people or {})
+    job = Job(folder, data.items, None, TrainingData.of(data), TrainSettings())
+    trainers = {n: t for n, t in counting_trainers(job).items() if rankers or n in ("popular", "repeats")}
+    models |= list(trial_then_final(trainers, job))[-1]
+    if rankers:
+        models["ranker"] = learned_rankers({question: Ranker.linear(w) for question, w in rankers.items()})
+    return assemble(folder, data, data.events, models, index_kind)
 
 
 def _encoder(table):

@@ -46,7 +46,7 @@ def reopened(location, database_url, cache_dir):
     return at(location, database_url=database_url, cache_dir=cache_dir or None)
 
 
-def file_of(store, manifest, name="items.vectors.npy"):
+def file_of(store, manifest, name="models/multisage/vectors.npy"):
     return Path(store.settings.store) / "versions" / manifest.version / name
 
 

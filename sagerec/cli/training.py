@@ -1,7 +1,6 @@
 """The commands that read data."""
 
 import time
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -19,7 +18,7 @@ from sagerec_training.data.reading.report import Report
 from sagerec_training.settings import TrainSettings
 
 if TYPE_CHECKING:
-    from sagerec_index.schema.manifest import Evaluation, Model, Task
+    from sagerec_index.schema.manifest import Evaluation
     from sagerec_training.data.reading.read import Data
 
 _DATA = Argument(metavar="DATA", help="A MovieLens folder or zip, or tables of interactions.")
@@ -159,7 +158,7 @@ def train_aloud(
         progress=True,
         on_read=_show_report,
     )
-    evaluations = _evaluations(manifest.models)
+    evaluations = manifest.evaluations
     show_evaluations(evaluations, figures=2)
     if not evaluations:
         say("The data is too small to spare any for an evaluation.")
@@ -171,7 +170,7 @@ def _show_report(report: Report, aside: bool = False) -> None:
     say(*report.lines(), aside=aside)
 
 
-def _kept_evaluations(settings: Settings, version: str | None) -> dict["Task", "Evaluation"]:
+def _kept_evaluations(settings: Settings, version: str | None) -> dict[str, "Evaluation"]:
     from sagerec.snapshot import store_at
 
     store = store_at(settings)
@@ -180,10 +179,6 @@ def _kept_evaluations(settings: Settings, version: str | None) -> dict["Task", "
     if record is None:
         wanted = f"version {version!r}" if version else "model"
         raise StoreError(f"{store.backend.location} holds no {wanted}. See `sagerec versions`, or give DATA.")
-    if not (evaluations := _evaluations(record.models)):
+    if not (evaluations := record.evaluations):
         raise StoreError(f"version {record.name} has no figures: its data was too small to spare any")
     return evaluations
-
-
-def _evaluations(models: Mapping["Task", "Model"]) -> dict["Task", "Evaluation"]:
-    return {task: model.evaluation for task, model in models.items() if model.evaluation}

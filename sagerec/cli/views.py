@@ -1,16 +1,24 @@
 """How answers, figures and versions look in a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from sagerec.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
     from sagerec_index.schema.answers import Answer, Evidence
-    from sagerec_index.schema.manifest import Evaluation, Figure, Task
+    from sagerec_index.schema.manifest import Evaluation, Figure
     from sagerec_index.store.ledger import Record
 
-_TASKS = {"items": "Similar items", "users": "Items for a user", "histories": "Items for a history"}
+_KINDS = {
+    "items": "Similar items",
+    "users": "Items for a person",
+    "histories": "Items for a history",
+    "repeats": "Items for a person, repeats included",
+    "baskets": "Items for a cart",
+}
+_VERDICTS = {"wins": "clearly beats", "ties": "ties with", "loses": "clearly loses to"}
+_SIGNALS_NAMED, _LEAST_LOSS = 3, 0.01
 _FIGURE_NAMES = {"ndcg": "NDCG", "mrr": "MRR"}
 _FIGURES_ABREAST = 4
 
@@ -30,16 +38,20 @@ def show_answer(answer: "Answer", first_rank: int) -> None:
     show_table(header, rows, numeric=("#", "score"))
 
 
-def show_evaluations(evaluations: Mapping["Task", "Evaluation"], figures: int | None = None) -> None:
+def show_evaluations(evaluations: Mapping[str, "Evaluation"], figures: int | None = None) -> None:
     """Shows all the figures, or the first few."""
-    for task, evaluation in evaluations.items():
-        say("", f"{_TASKS[task]}: top {evaluation.k}, for {evaluation.people:,} people", style="bold")
+    for kind, evaluation in evaluations.items():
+        say(
+            "",
+            f"{_KINDS[kind.split()[-1]]}: top {evaluation.k}, for {evaluation.people:,} people",
+            style="bold",
+        )
         say(f"Scored on {evaluation.split}. Each ± is half of a 95% interval.")
         names = list(next(iter(evaluation.methods.values())))[:figures]
         for start in range(0, len(names), _FIGURES_ABREAST):
             say("")
             _show_figures(evaluation, names[start : start + _FIGURES_ABREAST])
-        say("", f"Lift over popularity: {_interval(evaluation.lift, 2)}")
+        say("", f"Lift over popularity: {_interval(evaluation.lift, 2)}", *_conclusions(evaluation))
 
 
 def show_versions(records: Sequence["Record"]) -> None:
@@ -58,10 +70,25 @@ def _show_figures(evaluation: "Evaluation", names: Sequence[str]) -> None:
     show_table(["method", *header], rows, numeric=header)
 
 
+def _conclusions(evaluation: "Evaluation") -> Iterator[str]:
+    groups = {v: [method for method, own in evaluation.verdicts.items() if own == v] for v in _VERDICTS}
+    if clauses := [
+        f"{_VERDICTS[verdict]} {_listed(methods)}" for verdict, methods in groups.items() if methods
+    ]:
+        yield f"By NDCG, sagerec {'; it '.join(clauses)}."
+    losses = [f"{name} ({loss:.0%})" for name, loss in evaluation.signals.items() if loss >= _LEAST_LOSS]
+    if losses:
+        yield f"The signals that count most, with the NDCG lost without each: {_listed(losses[:_SIGNALS_NAMED])}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def _version_row(record: "Record") -> list[str]:
-    models = ", ".join(model.name for model in record.models.values())
+    models = ", ".join(model.name for model in record.models.values() if model.task)
     row = [record.name, record.status, models, f"{record.data.interactions:,}", f"{record.data.items:,}"]
-    if "items" in record.models and (evaluation := record.models["items"].evaluation):
+    if evaluation := record.evaluations.get("items"):
         figures = next(iter(evaluation.methods.values()))
         row += [f"{figures['hit_rate'].value:.3f}", f"{evaluation.lift.value:.2f}"]
     return row
@@ -75,8 +102,11 @@ def _reasons(evidence: "Evidence") -> str:
     reasons = [
         evidence.seed and f"like {evidence.seed.title or evidence.seed.id}",
         evidence.same_series and "same series",
-        evidence.taken_together and f"{evidence.taken_together:,} took both",
+        evidence.trending and "trending",
+        evidence.bought_before and "bought before",
+        evidence.bought_together and "bought together",
+        evidence.taken_together and f"{evidence.taken_together:,}+ took both",
         ", ".join(evidence.shared_genres + evidence.shared_tags),
-        evidence.taken_by and f"{evidence.taken_by:,} took it",
+        evidence.taken_by and f"{evidence.taken_by:,}+ took it",
     ]
     return "; ".join(str(reason) for reason in reasons if reason)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from threading import Event, Thread
 
 from sagerec_index.query.recommender import Recommender
-from sagerec_index.schema.requests import RecommendQuery
 from sagerec_index.store.store import Store
 from sagerec_index.store.watcher import Follower
 from sagerec_service.access import Keys
@@ -63,7 +62,7 @@ class AppState:
         if recommender and recommender.manifest.version != self._announced:
             self._announced = recommender.manifest.version
             log.info("Serving version %s", self._announced, extra={"version": self._announced})
-            _load_networks(recommender)
+            recommender.warm_up()
 
     def _look_first(self) -> None:
         try:
@@ -72,13 +71,3 @@ class AppState:
             self.has_read_store.set()
         if self.follower.current is None:
             log.info("Waiting for a model")
-
-
-def _load_networks(recommender: Recommender) -> None:
-    """Uses each once, so that no request and no edit has to wait for that."""
-    version = recommender.version
-    if version.spaces["items"].network:
-        version.encode("", ())
-    if "histories" in version.spaces:
-        most_taken = version.catalogue.ids[int(version.interactions.popularity.argmax())]
-        recommender.rank(RecommendQuery(history=(most_taken,)))

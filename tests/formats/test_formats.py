@@ -15,7 +15,7 @@ from tests.service.processes import ADMIN
 FIELDS = ("id", "title", "year", "genres")
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+@pytest.fixture(params=range(1, FORMAT), ids="format {}".format)
 def released(request, tmp_path):
     shutil.unpack_archive(record.FOLDER / f"format-{request.param}.tar.xz", tmp_path / "store", filter="data")
     return stores.at(tmp_path / "store"), json.loads((tmp_path / "store/recorded.json").read_text())

@@ -28,6 +28,10 @@ class TrainSettings(Strict):
     """Also trains this model, for queries with a `history`."""
     index: Literal["auto", "exact", "approximate"] = "auto"
     """The kind of FAISS index. `auto` is exact up to 50,000 items."""
+    ranker: bool = True
+    """Whether to fit the ranker that weighs all models. Without it, one model answers each query."""
+    models: dict[str, dict[str, Any]] = {}
+    """The settings of the counting models, by name, as in `models.ease.penalty`."""
     data: DataSettings = DataSettings()
     items: ItemSettings = ItemSettings()
     users: UserSettings = UserSettings()

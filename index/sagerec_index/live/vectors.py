@@ -3,7 +3,6 @@
 import numpy as np
 
 from sagerec_index.live.catalogue import LiveCatalogue
-from sagerec_index.schema.manifest import Task
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.version import Version
 
@@ -32,23 +31,25 @@ class LiveVectors:
 
     def __init__(self, version: Version, catalogue: LiveCatalogue) -> None:
         rows = np.fromiter(catalogue.edited, np.int64)
-        self.vectors: dict[Task, PatchedTable] = {
-            task: PatchedTable(space.vectors, rows) for task, space in version.spaces.items()
+        self.results = {
+            model.name: PatchedTable(model.vectors, rows) for model in version.graph_models.values()
         }
-        self.queries = PatchedTable(version.spaces["items"].tables["queries"], rows)
+        """By the model's name."""
+        self.items = self.results[version.graph_models["items"].name]
+        self.queries = PatchedTable(version.graph_models["items"].tables["queries"], rows)
         if len(rows):
             self._apply_edits(version, catalogue)
 
     def _apply_edits(self, version: Version, catalogue: LiveCatalogue) -> None:
-        genre_count, items = len(catalogue.trained.genre_names), self.vectors["items"].patch
+        genre_count, items = len(catalogue.trained.genre_names), self.items.patch
         genres = [tuple(g for g in item.genres if g < genre_count) for item in catalogue.edited.values()]
         content = version.genre_content.vectors(Ragged.of(genres))
         is_new = self.queries.rows >= len(catalogue.trained)
-        for task, space in version.spaces.items():
-            patch, width = self.vectors[task].patch, space.model_width
+        for model in version.graph_models.values():
+            patch, width = self.results[model.name].patch, model.model_width
             patch[:, width : width + content.shape[1]] = content
             # A new item is unknown, not unpopular. Rows are in hash order, so the first are a fair sample.
-            patch[is_new, width - 1] = np.quantile(space.vectors[:1000, width - 1], 0.75)
+            patch[is_new, width - 1] = np.quantile(model.vectors[:1000, width - 1], 0.75)
         for place, (row, item) in enumerate(catalogue.edited.items()):
             if not version.interactions.taken_by(row):
                 query, vector = version.encode(item.title, genres[place])

@@ -1,17 +1,16 @@
 """Turns a request's genres and years into a mask that steers, and a set of eligible items."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sagerec_index.ann.index import Subset
 from sagerec_index.live.catalogue import EditedItem, LiveCatalogue
+from sagerec_index.live.vectors import PatchedTable
 from sagerec_index.schema.errors import QueryError
-from sagerec_index.schema.manifest import Task
 from sagerec_index.schema.requests import GenreMask, Options
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.version import Version
 
@@ -66,26 +65,26 @@ class Eligible:
 
     def __init__(self, version: Version, catalogue: LiveCatalogue, filter: Filter) -> None:
         self._version = version
-        self._subsets: dict[Task, Subset] = {}
+        self._subsets: dict[str, Subset] = {}
         self._indexed = self._trained_mask(filter)
         self._indexed[catalogue.replaced] = False
-        self.edited = np.array(
+        self._edited = np.array(
             [row for row, item in catalogue.edited.items() if filter.admits(item)], np.int64
         )
-        mask = np.pad(self._indexed, (0, catalogue.size - len(self._indexed)))
-        mask[self.edited] = True
-        self.admits = mask.data
+        self.mask = np.pad(self._indexed, (0, catalogue.size - len(self._indexed)))
+        """Marks the eligible rows. It may be longer than the catalogue."""
+        self.mask[self._edited] = True
 
-    def indexed(self, task: Task) -> Subset:
-        """Those that the index holds as they are. The rest are `edited`."""
-        if task not in self._subsets:
-            self._subsets[task] = self._version.indexes[task].subset(self._indexed)
-        return self._subsets[task]
-
-    @cached_property
-    def by_popularity(self) -> Array:
-        rows = np.flatnonzero(self._indexed).astype(np.int32)
-        return rows[np.argsort(-self._version.interactions.popularity[rows], kind="stable")]
+    def nearest(self, model: str, vectors: PatchedTable, query: Array, count: int) -> Array:
+        """Eligible rows in any order, among which are the `count` with the largest product with `query`."""
+        if model not in self._subsets:
+            index = self._version.models[model].index
+            assert index
+            self._subsets[model] = index.subset(self._indexed)
+        rows, edited = self._subsets[model].search(query, count), self._edited
+        if len(edited) > count:
+            edited = edited[largest(vectors[edited] @ query, count)]
+        return np.concatenate([rows, edited]) if len(edited) else rows
 
     def _trained_mask(self, filter: Filter) -> Array:
         mask = ~self._having_any(filter.forbids)
@@ -103,3 +102,18 @@ class Eligible:
             if genre < len(catalogue.genre_members):
                 mask[catalogue.genre_members[genre]] = True
         return mask
+
+
+class Selection(NamedTuple):
+    """What a request's filters and business rules come to."""
+
+    key: Hashable
+    """Equal for selections that admit and boost the same items."""
+    mask: Mask
+    eligible: Eligible
+    groups: Sequence[Eligible]
+    """Subsets that cover `eligible`. Candidates are drawn from each, so that a boost acts inside the search."""
+
+    def boosts(self, rows: Array) -> Array | float:
+        """[rows]: what the boosts add to the logits."""
+        return 0

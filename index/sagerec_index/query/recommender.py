@@ -1,29 +1,35 @@
-"""Answers every query from one version and one state of the live edits."""
+"""Answers every query from one version, with the live catalogue and the live events."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from itertools import chain, islice
 from math import tanh
 
+import numpy as np
 import orjson
-from xxhash import xxh3_64_hexdigest
 
-from sagerec_index.live.catalogue import LiveCatalogue
-from sagerec_index.live.series import LiveSeries
-from sagerec_index.live.vectors import LiveVectors
-from sagerec_index.query import filters
-from sagerec_index.query.context import QueryContext, RowFinder, of_person
+from sagerec_index.live.activity import Activity
+from sagerec_index.live.items import LiveItems
+from sagerec_index.query.candidates import Block, Search
+from sagerec_index.query.context import Past, People, PersonLog, RowFinder, Subject, context_of, past_of
+from sagerec_index.query.diversity import Ranked, diversified
 from sagerec_index.query.explain import Explainer
-from sagerec_index.query.filters import Eligible
-from sagerec_index.query.intent import IntentBuilder
-from sagerec_index.query.ranking import Ranker
+from sagerec_index.query.filters import Selection
+from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.answers import Answer, Item, ItemMap, MapPoint
-from sagerec_index.schema.edits import Edit
-from sagerec_index.schema.requests import Query, RecommendQuery
+from sagerec_index.schema.errors import QueryError
+from sagerec_index.schema.manifest import RANKER, REPEATS_MODEL
+from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery
+from sagerec_index.scorers.interface import QueryContext
+from sagerec_index.scorers.registry import SCORERS
+from sagerec_index.version.arrays import Array
 from sagerec_index.version.version import Version
 
-_FILTER_MEMORY = 128 * 2**20
-_BYTES_FOR_EACH_FILTERED_ITEM = 4
+_HEAD_LENGTH, _MAX_HEADS = 40, 30_000
+_MAX_NAMED_IN_HEAD = 50
+_LONG_HISTORY = 2000
+_NOBODY = PersonLog(())
+_BY_TREND = Ranker.linear({"trend.blend": 1})
 
 
 @dataclass(slots=True)
@@ -32,61 +38,148 @@ class Ranking:
     rows: list[int]
     logits: list[float]
     ignored: list[str]
-    taste: QueryContext
+    named: Collection[int]
+    """The rows that the request named."""
+    context: QueryContext | None = None
+    """Missing where the list came from a remembered head."""
+
+
+@dataclass(slots=True)
+class _Dated:
+    """Something worked out from these rows, as they and the trends were at one moment."""
+
+    rows: Collection[int] | Array
+    epoch: int
+    revision: int
+
+
+@dataclass(slots=True)
+class Reply(_Dated):
+    body: bytes
+    """An `Answer`, serialised."""
+
+
+@dataclass(slots=True)
+class _Head(_Dated):
+    """The start of a list. Requests that differ only in `k`, `offset` and `exclude` share it."""
+
+    rows: Array
+    """Those of the list, then those that the request named."""
+    logits: Array
+    model: str
 
 
 class Recommender:
-    """Never changes, and may be shared between threads. New edits or a new version make a new one."""
+    """Lives as long as its version is served, and may be shared between threads."""
 
-    def __init__(self, version: Version, edits: Sequence[Edit] = (), genre_order: Sequence[str] = ()) -> None:
-        self.version = version
-        self.manifest = version.manifest
-        self.catalogue = catalogue = LiveCatalogue(version.catalogue, edits, genre_order)
-        self.genres = [catalogue.genre_names[number] for number in catalogue.genre_order]
-        state = [self.genres, sorted(edit.model_dump_json() for edit in edits)]
-        self.state = f"{self.manifest.version}:{xxh3_64_hexdigest(orjson.dumps(state))}"
-        """Equal for recommenders that give equal answers."""
-        self.embeddings = LiveVectors(version, catalogue)
-        kin = LiveSeries(version.series, catalogue)
-        self.intent = IntentBuilder(version, self.embeddings, kin)
-        self._explain = Explainer(catalogue, version.interactions, self.embeddings.vectors["items"], kin)
-        room = _FILTER_MEMORY // (_BYTES_FOR_EACH_FILTERED_ITEM * catalogue.size)
-        self._eligible = lru_cache(min(1024, max(8, room)))(partial(Eligible, version, catalogue))
+    def __init__(
+        self, version: Version, items: LiveItems | None = None, people: People | None = None
+    ) -> None:
+        self.version, self.manifest, self.people = version, version.manifest, people
+        self.items = items or LiveItems(version)
+        self.catalogue = self.items.catalogue
+        self.activity = Activity(version.interactions, self.catalogue)
+        self.scorers = {
+            name: SCORERS[files.described.scorer](files, version, self.items)
+            for name, files in version.models.items()
+            if files.described.scorer
+        }
+        self.rankers = Ranker.all_of(version.models[RANKER]) if RANKER in version.models else {}
+        self._explain = Explainer(version, self.items)
         self._opening = orjson.dumps({"version": self.manifest.version})[:-1]
+        self._heads: dict[Hashable, _Head] = {}
+        self._epoch, self._epoch_revision = 0, self.items.revision
+
+    @property
+    def genres(self) -> list[str]:
+        return self.items.genres
+
+    @property
+    def state(self) -> str:
+        """Equal for recommenders that give equal answers about items."""
+        return f"{self.manifest.version}:{self.items.state}:{self.activity.position}"
+
+    def advance(self) -> None:
+        """Lets the events and the catalogue's changes since the last call reach every list."""
+        revision = self.items.revision
+        if self.activity.advance() or revision != self._epoch_revision:
+            self._epoch, self._epoch_revision, self._heads = self._epoch + 1, revision, {}
+
+    def forget(self, user_id: str) -> None:
+        """Drops from memory what names this person."""
+        self.activity.forget(user_id)
+        self._heads = {}
+
+    def warm_up(self) -> None:
+        """Does ahead of time what the first queries would otherwise wait for."""
+        for scorer in self.scorers.values():
+            scorer.warm_up()
+
+    def may_block(self, query: Query) -> bool:
+        """Whether the person's events must first be fetched, or are very many."""
+        if not isinstance(query, RecommendQuery) or query.user_id is None:
+            return False
+        log = self.people.peek(query.user_id) if self.people else PersonLog((query.user_id,))
+        if log is None:
+            return True
+        stored = self.version.interactions
+        lengths = (
+            len(stored.events[row]) for id in log.stored_ids if (row := stored.ids.row(id)) is not None
+        )
+        return len(log.events) + sum(lengths) > _LONG_HISTORY
 
     def rank(self, query: Query) -> Ranking:
-        rows_of = RowFinder(self.catalogue)
-        if isinstance(query, RecommendQuery):
-            taste = of_person(self.version, query, rows_of)
-        else:
-            taste = QueryContext.of_item(self.catalogue.require(query.movie_id))
-        mask, filter = filters.resolve(self.catalogue, query, query.mask)
-        excluded = taste.seen.union(rows_of(query.exclude))
-        among = None if query.among is None else rows_of(query.among)
+        log = self._log_of(query)
+        with self.items.reading():
+            return self._rank(query, log)
 
-        intent = self.intent(taste, mask, query.likeness, query.strict)
-        ranker = Ranker(intent, self.embeddings.vectors[taste.task], self._eligible(filter), excluded, among)
-        page = slice(query.offset, query.offset + query.k)
-        top = ranker.top(page.stop, query.diversity)
-        model = "popular" if intent.by_popularity else self.manifest.models[taste.task].name
-        return Ranking(model, list(top)[page], list(top.values())[page], list(rows_of.ignored), taste)
+    def reply(self, query: Query) -> Reply:
+        log = self._log_of(query)
+        with self.items.reading():
+            epoch, revision, ranking = self._epoch, self.items.revision, self._rank(query, log)
+            return Reply(
+                (*ranking.rows, *ranking.named), epoch, revision, self._serialised(ranking, query.explain)
+            )
+
+    def still_holds(self, dated: _Dated) -> bool:
+        """False once one of its items has changed, or the trends have advanced."""
+        if dated.epoch != self._epoch:
+            return False
+        if (revision := self.items.revision) != dated.revision:
+            changed = self.items.changed_since(dated.revision)
+            if changed is None or changed.entering or not changed.touched.isdisjoint(dated.rows):
+                return False
+            dated.revision = revision
+        return True
 
     def answer_json(self, query: Query) -> bytes:
-        """An `Answer`, serialised."""
-        ranking, card = self.rank(query), self.catalogue.card
-        items = [
-            b'%b,"score":%.4f' % (card(row)[:-1], _score(logit))
-            for row, logit in zip(ranking.rows, ranking.logits, strict=True)
-        ]
-        if query.explain:
-            evidence = zip(items, self._explain(ranking.rows, ranking.taste), strict=True)
-            items = [b'%b,"explanation":%b' % (item, orjson.dumps(facts)) for item, facts in evidence]
-        listed = b"},".join(items) + b"}" if items else b""
-        parts = (self._opening, ranking.model.encode(), listed, orjson.dumps(ranking.ignored))
-        return b'%b,"model":"%b","items":[%b],"ignored":%b}' % parts
+        return self.reply(query).body
 
     def answer(self, query: Query) -> Answer:
         return Answer.model_validate_json(self.answer_json(query))
+
+    def search_for(
+        self, query: Options, subject: Subject, past: Past, selection: Selection, has_baskets: bool
+    ) -> Search:
+        """The stage that a query's rows and a person's events go through. Training replays visits with it."""
+        context = context_of(self.version, self.activity.state, subject, past, has_baskets)
+        context.mask, context.strict, context.likeness = selection.mask, query.strict, query.likeness
+        search = Search(self.scorers, context, selection)
+        if query.model is not None:
+            if query.model not in self.scorers:
+                raise QueryError("model", f"this version's models are: {', '.join(self.scorers)}")
+            context.model = query.model
+        elif context.question == "trending":
+            search.ranker = _BY_TREND
+        elif query.ranker:
+            search.ranker = self.rankers.get(context.question)
+            if search.ranker is None and context.question == "repeat":  # nobody took anything twice
+                search.ranker = self.rankers.get("recommend")
+        if subject.seen == "only":
+            search.among = np.sort(context.own.rows) if context.own else np.empty(0, np.intp)
+            if query.ranker and query.model is None and context.question not in self.rankers:
+                search.ranker = Ranker.linear({f"{REPEATS_MODEL}.odds": 1})
+        return search
 
     def item(self, id: str) -> Item:
         return self.catalogue.item(self.catalogue.require(id))
@@ -105,7 +198,90 @@ class Recommender:
         ]
         return ItemMap(version=self.manifest.version, points=points)
 
+    def _log_of(self, query: Query) -> PersonLog:
+        if not isinstance(query, RecommendQuery) or query.user_id is None:
+            return _NOBODY
+        return self.people.of(query.user_id) if self.people else PersonLog((query.user_id,))
 
-def _score(logit: float) -> float:
-    """Any logit, squeezed between 0 and 1 gently enough that four decimals keep the order."""
-    return (1 + tanh(logit / 16)) / 2
+    def _rank(self, query: Query, log: PersonLog) -> Ranking:
+        rows_of = RowFinder(self.catalogue)
+        if isinstance(query, RecommendQuery):
+            lists = [rows_of(ids) for ids in (query.history, query.like, query.unlike, query.basket)]
+            subject, named = Subject(None, lists[0], lists[1], lists[2], lists[3], query.seen), sum(lists, ())
+        elif isinstance(query, SimilarQuery):
+            seed = self.catalogue.require(query.item_id)
+            subject, named = Subject(seed), (seed,)
+        else:
+            subject, named = Subject(), ()
+        selection, excluded = self.items.select(query, subject.seed), set(rows_of(query.exclude))
+        among = None if query.among is None else np.unique(np.array(rows_of(query.among), np.intp))
+        pinned, stop = rows_of(query.pin), query.offset + query.k
+
+        key, context = None, None
+        is_plain = among is None and not (query.explain or query.diversity or pinned or query.max_per)
+        if is_plain and stop + len(excluded) <= _HEAD_LENGTH and len(named) <= _MAX_NAMED_IN_HEAD:
+            person = log.stored_ids, len(log.events), log.events[-1].position if log.events else 0
+            options = query.likeness, query.strict, query.ranker, query.model
+            key = subject, person, selection.key, tuple(selection.mask.items()), options
+        head = self._heads.get(key)
+        if head and len(head.logits) >= stop + len(excluded) and self.still_holds(head):
+            model, ranked = (
+                head.model,
+                _without(_pairs((head.rows, head.logits), stop + len(excluded)), excluded),
+            )
+        else:
+            heads, epoch = self._heads, self._epoch
+            past = past_of(self.version, self.catalogue, log)
+            search = self.search_for(
+                query, subject, past, selection, query.ranker and "basket" in self.rankers
+            )
+            if among is not None:
+                search.among = among if search.among is None else np.intersect1d(among, search.among)
+            context, first = search.context, search.head()
+            if key:
+                if len(heads) >= _MAX_HEADS:
+                    heads.clear()
+                rows = np.append(first[0][:_HEAD_LENGTH], named).astype(np.int32)
+                heads[key] = _Head(
+                    rows, epoch, self.items.revision, first[1][:_HEAD_LENGTH].copy(), context.model
+                )
+            model, ranked = (
+                context.model,
+                _without(chain.from_iterable(map(_pairs, search.blocks(first))), excluded),
+            )
+            ranked = self._arranged(ranked, query, search, [row for row in pinned if row not in excluded])
+        page = dict(islice(ranked, query.offset, stop))
+        return Ranking(
+            model, list(page), list(page.values()), list(rows_of.ignored), (*named, *excluded), context
+        )
+
+    def _arranged(self, ranked: Ranked, query: Query, search: Search, pinned: list[int]) -> Ranked:
+        """Applies the options that change a list's order. The business rules `pin` and `max_per` belong here."""
+        if query.diversity:
+            model = search.context.model
+            vectors = self.items.vectors.results.get(model, self.items.vectors.items)
+            ranked = diversified(ranked, vectors, query.diversity)
+        return ranked
+
+    def _serialised(self, ranking: Ranking, explain: bool) -> bytes:
+        card = self.catalogue.card
+        items = [
+            # Any logit is squeezed between 0 and 1, gently enough that four decimals keep the order.
+            b'%b,"score":%.4f' % (card(row)[:-1], (1 + tanh(logit / 16)) / 2)
+            for row, logit in zip(ranking.rows, ranking.logits, strict=True)
+        ]
+        if explain:
+            assert ranking.context
+            evidence = zip(items, self._explain(ranking.rows, ranking.context), strict=True)
+            items = [b'%b,"explanation":%b' % (item, orjson.dumps(facts)) for item, facts in evidence]
+        listed = b"},".join(items) + b"}" if items else b""
+        parts = (self._opening, ranking.model.encode(), listed, orjson.dumps(ranking.ignored))
+        return b'%b,"model":"%b","items":[%b],"ignored":%b}' % parts
+
+
+def _pairs(block: Block, count: int | None = None) -> Ranked:
+    return zip(block[0][:count].tolist(), block[1][:count].tolist(), strict=True)
+
+
+def _without(ranked: Ranked, rows: set[int]) -> Ranked:
+    return (pair for pair in ranked if pair[0] not in rows) if rows else ranked

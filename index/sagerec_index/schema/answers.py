@@ -12,6 +12,9 @@ class Item(_Described):
     title: str
     year: int | None
     genres: list[str]
+    available: bool = True
+    """An item that is not available is never a result, but still works as a query."""
+    attributes: dict[str, float | bool | str | list[str]] = {}
 
 
 class Seed(_Described):
@@ -20,7 +23,7 @@ class Seed(_Described):
 
 
 class Evidence(_Described):
-    """Facts that tie an item to the request. A count that rests on too few people is null."""
+    """Facts that tie an item to the request. Counts are rounded down to 5, 10, 20, 50 and so on, or null."""
 
     seed: Seed | None
     """The item of the request that this one is closest to."""
@@ -29,9 +32,15 @@ class Evidence(_Described):
     same_series: bool
     """Whether the two titles look like parts of one series."""
     taken_together: int | None
-    """How many people took both this item and the seed."""
+    """At least so many people took both this item and the seed."""
     taken_by: int | None
-    """How many people took this item."""
+    """At least so many people took this item."""
+    trending: bool = False
+    """Whether it is taken much more often now than it usually is."""
+    bought_before: bool = False
+    """Whether this person has taken it before."""
+    bought_together: bool = False
+    """Whether orders often hold both this item and the seed."""
 
 
 class ScoredItem(Item):

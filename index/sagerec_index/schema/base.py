@@ -15,3 +15,9 @@ class Strict(BaseModel):
     def unless_set(self, **values: object) -> Self:
         """A copy with these values for whatever was not set by hand."""
         return self.model_copy(update={k: v for k, v in values.items() if k not in self.model_fields_set})
+
+
+class Stored(Strict):
+    """Read from a store, where a later release may have added keys."""
+
+    model_config = ConfigDict(extra="ignore")

@@ -1,8 +1,17 @@
-"""The three queries. These models validate every request, whichever interface it came through."""
+"""The queries. These models validate every request, whichever interface it came through."""
 
-from typing import Annotated, Literal, Self
+from numbers import Integral
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
 
 from sagerec_index.schema.base import Strict
 
@@ -10,12 +19,30 @@ MAX_RESULTS = 1000
 MAX_IDS = 10_000
 MAX_GENRES = 10_000
 MAX_ID_LENGTH = 512
+MAX_FILTER_LENGTH = 4000
+MAX_RULES = 5
 DEFAULT_LIKENESS = 0.5
 
 
 def _spell_integer(value: object) -> object:
-    return str(value) if type(value) is int else value
+    if type(value) is str or isinstance(value, bool) or not isinstance(value, Integral):
+        return value
+    return str(value)
 
+
+def _form_of_mask(mask: Any) -> str | None:
+    """Only the one form is checked, and none past the limit, so that a refusal costs little."""
+    if isinstance(mask, str) or not hasattr(mask, "__len__") or len(mask) > MAX_GENRES:
+        return None
+    if isinstance(mask, dict):
+        return "weights"
+    return "names" if isinstance(next(iter(mask), ""), str) else "vector"
+
+
+_MASK_FORMS = (
+    "Give a list of genre names, an object of name to weight (0 to 1e6), "
+    f"or a 0/1 vector in the order of /genres, with at most {MAX_GENRES} entries"
+)
 
 Id = Annotated[
     str,
@@ -27,16 +54,24 @@ Genre = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)
 GenreList = Annotated[tuple[Genre, ...], Field(max_length=MAX_GENRES, fail_fast=True)]
 Weight = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 GenreMask = Annotated[
-    GenreList
-    | Annotated[dict[Genre, Weight], Field(max_length=MAX_GENRES)]
-    | Annotated[tuple[Literal[0, 1], ...], Field(max_length=MAX_GENRES, fail_fast=True)],
+    Annotated[GenreList, Tag("names")]
+    | Annotated[dict[Genre, Weight], Field(max_length=MAX_GENRES, fail_fast=True), Tag("weights")]
+    | Annotated[tuple[Literal[0, 1], ...], Field(max_length=MAX_GENRES, fail_fast=True), Tag("vector")],
+    Discriminator(_form_of_mask, custom_error_type="genre_mask", custom_error_message=_MASK_FORMS),
     Field(description="Genre names, an object of name to weight, or a 0/1 vector in the order of /genres."),
 ]
 Year = Annotated[int, Field(ge=0, le=9999)]
+Expression = Annotated[str, StringConstraints(max_length=MAX_FILTER_LENGTH)]
+
+
+class Boost(Strict):
+    filter: Expression
+    factor: float = Field(gt=0, le=1e6)
+    """Multiplies the odds of the items that pass the filter. Under 1, it buries them."""
 
 
 class Options(Strict):
-    """What all three queries accept."""
+    """What every query accepts."""
 
     k: int = Field(10, ge=1, le=MAX_RESULTS)
     """How many items to return."""
@@ -58,12 +93,26 @@ class Options(Strict):
     """Never these ids."""
     among: IdList | None = None
     """Only these ids."""
+    filter: Expression | None = None
+    """Only items for which this holds, such as: price < 20 and brand != seed.brand."""
+    boost: tuple[Boost, ...] = Field((), max_length=MAX_RULES)
+    """Filters, each with a factor that multiplies the odds of its items."""
+    pin: Annotated[tuple[Id, ...], Field(max_length=MAX_RESULTS, fail_fast=True)] = ()
+    """These ids come first, in this order, where they are eligible."""
+    max_per: dict[Genre, Annotated[int, Field(ge=1)]] = Field(
+        default_factory=dict, max_length=MAX_RULES, fail_fast=True
+    )
+    """For an attribute, how many of any ten items in a row may share one value."""
     likeness: float = Field(DEFAULT_LIKENESS, ge=0, le=1)
     """0 ranks by what people take next, 1 by what is most alike."""
     diversity: float = Field(0, ge=0, le=1)
     """Spreads the list out."""
     explain: bool = False
     """Adds the evidence for each item."""
+    ranker: bool = True
+    """When false, one model answers alone, without the ranker that weighs them all."""
+    model: Genre | None = None
+    """Lets this model of the version answer alone, such as `ease`, `pairs` or `popularity`."""
 
     @property
     def mask(self) -> GenreMask | None:
@@ -81,7 +130,7 @@ class Options(Strict):
 class SimilarQuery(Options):
     """Items like one item."""
 
-    movie_id: Id
+    item_id: Id = Field(validation_alias=AliasChoices("item_id", "movie_id"))
 
 
 class ContextQuery(SimilarQuery):
@@ -98,18 +147,35 @@ class RecommendQuery(Options):
     """Items for a person."""
 
     user_id: Id | None = None
-    """A user of the training data."""
+    """A user or a session, as the data and the events spell it."""
     history: IdList = ()
     """What the person took, oldest first."""
     like: IdList = ()
     """Items to move towards."""
     unlike: IdList = ()
     """Items to move away from."""
+    basket: IdList = ()
+    """The items in a cart. The list completes the order."""
+    seen: Literal["exclude", "allow", "only"] = "exclude"
+    """Whether what the person has taken is left out, mixed in, or the whole list ("buy again")."""
+    likeness: float = Field(DEFAULT_LIKENESS, ge=0, le=1)
+    """0 ranks by what people take next, 1 by what is most alike. With user_id, history or basket, the
+    default is 0."""
     genre_mask: GenreMask | None = None
 
     @property
     def mask(self) -> GenreMask | None:
         return self.genre_mask
 
+    @model_validator(mode="after")
+    def _settle_likeness(self) -> Self:
+        if "likeness" not in self.model_fields_set and (self.user_id or self.history or self.basket):
+            vars(self)["likeness"] = 0.0
+        return self
 
-Query = SimilarQuery | ContextQuery | RecommendQuery
+
+class TrendingQuery(Options):
+    """What is being taken now."""
+
+
+Query = SimilarQuery | ContextQuery | RecommendQuery | TrendingQuery

@@ -1,6 +1,5 @@
 """A version's manifest, and the checksums that tie the files to it."""
 
-import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -24,11 +23,16 @@ def new_name(created: datetime) -> str:
 
 def seal(folder: Path, contents: Contents, created: datetime | None = None) -> Manifest:
     created = created or datetime.now(UTC)
-    files = {file.name: checksum(file) for file in sorted(folder.iterdir())}
+    files = {name: checksum(folder / name) for name in files_in(folder)}
     added = {"format": FORMAT, "version": new_name(created), "created": created, "files": files}
     manifest = Manifest.model_validate(dict(contents) | added)
     (folder / MANIFEST).write_bytes(manifest.model_dump_json(indent=1).encode())
     return manifest
+
+
+def files_in(folder: Path) -> list[str]:
+    """Their paths from `folder`, however deep they lie."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def checksum(file: Path) -> FileSum:
@@ -43,12 +47,12 @@ def checksum(file: Path) -> FileSum:
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = orjson.loads((folder / MANIFEST).read_bytes())
-        if fields["format"] == FORMAT:
+        if fields["format"] in range(1, FORMAT + 1):
             return Manifest.model_validate(fields)
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, MANIFEST) from error
     raise FormatError(
-        f"version {folder.name} has format {fields['format']}, and this sagerec reads format {FORMAT}"
+        f"version {folder.name} has format {fields['format']}, and this sagerec reads formats up to {FORMAT}"
     )
 
 
@@ -62,8 +66,10 @@ def verify(folder: Path) -> Manifest:
 
 def shortened(folder: Path, manifest: Manifest) -> bool:
     """Whether a file has been cut short. One that is deleted stays whole for those that have it open."""
-    with suppress(FileNotFoundError), os.scandir(folder) as files:
-        return any(f.name in manifest.files and f.stat().st_size < manifest.files[f.name].size for f in files)
+    for name, sealed in manifest.files.items():
+        with suppress(FileNotFoundError):
+            if (folder / name).stat().st_size < sealed.size:
+                return True
     return False
 
 

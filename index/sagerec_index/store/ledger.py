@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import ValidationError
 
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.errors import StoreError
-from sagerec_index.schema.manifest import DataSummary, Figure, Model, Task
+from sagerec_index.schema.manifest import Figure, TrainingSummary
 
 LEDGER = "ledger.json"
 _RECORDS_WITHOUT_FILES = 50
@@ -27,7 +27,8 @@ class Reference(Strict):
     """What the gate compares the next run with: the best since the first or the last forced version."""
 
     sizes: dict[str, int] = {}
-    lifts: dict[Task, LiftRecord] = {}
+    lifts: dict[str, LiftRecord] = {}
+    """By the kind of query."""
 
 
 class Verdict(Strict):
@@ -39,16 +40,12 @@ class Verdict(Strict):
     reference: Reference = Reference()
 
 
-class Record(Strict):
+class Record(TrainingSummary):
     """A version, or a run that the gate kept from becoming one."""
 
     name: str
     created: datetime
     status: Status
-    data: DataSummary
-    settings: dict[str, Any]
-    models: dict[Task, Model]
-    """Names and figures. Empty where the data was rejected before training."""
     gate: Verdict
     has_files: bool
 

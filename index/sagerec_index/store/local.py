@@ -50,7 +50,7 @@ class LocalBackend:
 
     def add(self, name: str, folder: Path) -> None:
         with self._reported("write to"):
-            _flush(*folder.iterdir(), folder)
+            _flush(*folder.rglob("*"), folder)
             self.versions.mkdir(exist_ok=True)
             folder.rename(self.versions / name)
             _flush(self.versions, self.root)

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from sagerec_index.schema.errors import DamagedVersionError, StoreError
 from sagerec_index.schema.manifest import Manifest
 from sagerec_index.store.backend import LockName, reported
-from sagerec_index.store.checksums import VERSION_NAME
+from sagerec_index.store.checksums import VERSION_NAME, files_in
 from sagerec_index.store.ledger import LEDGER
 from sagerec_index.store.local import LocalBackend
 from sagerec_index.store.settings import StoreSettings
@@ -62,9 +62,9 @@ class RemoteBackend:
             self._files.pipe_file(f"{self._root}/{name}", text)
 
     def add(self, name: str, folder: Path) -> None:
-        files = list(folder.iterdir())
+        files = files_in(folder)
         with self._reported("write to"):
-            self._files.put(list(map(str, files)), [f"{self._folder(name)}/{file.name}" for file in files])
+            self._files.put([str(folder / f) for f in files], [f"{self._folder(name)}/{f}" for f in files])
 
     def fetch(self, name: str) -> tuple[Path, Manifest]:
         with suppress(DamagedVersionError):
@@ -117,8 +117,8 @@ class RemoteBackend:
             # Other workers may have mapped the old copy, so its files are unlinked and never overwritten.
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(mode=0o700, parents=True)
-            if paths := self._list(self._folder(name)):
-                self._files.get(paths, [str(folder / path.rpartition("/")[2]) for path in paths])
+            if paths := self._files.find(self._folder(name)):
+                self._files.get(paths, [str(folder / path.partition(f"/{name}/")[2]) for path in paths])
 
     def _list(self, folder: str) -> list[str]:
         with suppress(FileNotFoundError):

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from sagerec_index.database.database import Database
 from sagerec_index.live.edits import Edits
 from sagerec_index.schema.errors import DamagedVersionError, FormatError, NoModelError, StoreError
-from sagerec_index.schema.manifest import Contents, Manifest
+from sagerec_index.schema.manifest import Contents, Manifest, Model
 from sagerec_index.store.backend import Backend, reported
 from sagerec_index.store.checksums import new_name, seal
-from sagerec_index.store.erasure import copy_without
 from sagerec_index.store.ledger import Ledger, Record, Run, Verdict
 from sagerec_index.store.local import DRAFT_PREFIX, LocalBackend
 from sagerec_index.store.settings import StoreSettings
@@ -133,9 +132,11 @@ class Store:
         return names
 
     def _add_copy_without(self, user_id: str, name: str) -> str | None:
+        from sagerec_index.store.erasure import copy_without  # listing versions needs no FAISS
+
         source, manifest = self.backend.fetch(name)
         with self.staging() as folder:
-            if not copy_without(user_id, source, folder):
+            if not copy_without(user_id, source, manifest, folder):
                 return None
             replacement = seal(folder, manifest, manifest.created).version
             self.backend.add(replacement, folder)
@@ -163,7 +164,8 @@ def _record(name: str, created: datetime, contents: Contents, verdict: Verdict) 
         status="rejected" if rejected else "kept",
         data=contents.data,
         settings=contents.settings,
-        models={task: m.model_copy(update={"curve": [], "index": {}}) for task, m in contents.models.items()},
+        models={n: Model(name=n, scorer=m.scorer, task=m.task) for n, m in contents.models.items()},
+        evaluations=contents.evaluations,
         gate=verdict,
         has_files=not rejected,
     )

@@ -9,6 +9,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from sagerec_index.live.edits import EditState
+from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import DamagedVersionError, StoreError
 from sagerec_index.store.checksums import shortened
@@ -137,7 +138,7 @@ class Follower:
             if state is None or (version, state.revision, published) == self._applied:
                 return False
             before, genres = self.current, extended(state.genres, published)
-            self.current = Recommender(version, state.edits, genres) if version else None
+            self.current = Recommender(version, LiveItems(version, state.edits, genres)) if version else None
             self._applied = (version, state.revision, published)
             return self.current is not before
 

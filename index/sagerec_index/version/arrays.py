@@ -24,15 +24,48 @@ def load(folder: Path, name: str) -> Array:
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
 
 
+def load_all(folder: Path) -> dict[str, Array]:
+    return {file.stem: load(folder, file.stem) for file in folder.glob("*.npy")}
+
+
 def offsets_of(lengths: Array) -> Array:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def spans(starts: Array, lengths: Array) -> Array:
     """The ranges `start .. start + length`, joined."""
     offsets = offsets_of(lengths)
-    positions: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    positions: Array = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
     return positions
+
+
+def largest(values: Array, count: int) -> Array:
+    """The places of the `count` largest values, largest first. Of equal ones, the earlier come first."""
+    places = np.arange(len(values))
+    if len(values) > count:
+        places = (values >= np.partition(values, -count)[-count]).nonzero()[0]
+    return places[(-values[places]).argsort(kind="stable")[:count]]
+
+
+def distinct(*rows: Array) -> Array:
+    """In ascending order. For a few hundred rows it takes a third of the time of `np.unique`."""
+    joined = np.concatenate(rows)
+    joined.sort()
+    is_first = np.ones(len(joined), bool)
+    np.not_equal(joined[1:], joined[:-1], out=is_first[1:])
+    return joined[is_first]
+
+
+def without(rows: Array, barred: Array) -> Array:
+    """`barred` is in ascending order."""
+    if not len(barred):
+        return rows
+    kept: Array = rows[
+        rows != (barred.take(barred.searchsorted(rows), mode="clip") if len(barred) > 1 else barred)
+    ]
+    return kept
 
 
 def scramble(hashes: Array, seed: int = 0) -> Array:

@@ -40,6 +40,7 @@ EVENT = np.dtype(
         ("quantity", np.float32),  # of a return, 0 stands for all of the latest purchase
         ("type", np.uint32),  # `label` of the event type
         ("order", np.uint32),  # `label` of the order id
+        ("rating", np.float16),  # 0 where there is none
         ("kind", np.int8),
     ],
     align=True,
@@ -69,7 +70,10 @@ def classify(
     kinds[(quantities < 0) & (kinds != Kind.DISLIKE) & ~is_browsing.astype(bool)[types]] = Kind.RETURN
     events["quantity"] = np.where(np.isnan(quantities), kinds == Kind.PURCHASE, np.abs(quantities))
     if rules.min_rating is not None:
-        is_rated = ~np.isin(ratings, rules.unrated) if rules.unrated else True
+        is_rated = ~np.isnan(ratings)
+        for placeholder in rules.unrated:
+            is_rated &= ratings != placeholder
+        events["rating"] = np.where(is_rated, ratings, 0).clip(-1e4, 1e4)
         kinds[is_rated & (ratings >= rules.min_rating) & (kinds == Kind.VIEW)] = Kind.PURCHASE
         kinds[is_rated & (ratings < rules.min_rating)] = Kind.DISLIKE
     events["kind"] = kinds
@@ -112,8 +116,13 @@ class History(NamedTuple):
     """[events]: whether the event has a weight, and its pair ends up liked."""
 
 
+def in_order(events: Array) -> Array:
+    """One person's events by time, with a bad verdict after the others of its time."""
+    return events[np.lexsort((events["kind"] * (events["kind"] >= Kind.RETURN), events["time"]))]
+
+
 def history_of(events: Array, users: Array | None = None) -> History:
-    """`events` [n] are ordered by user, time and kind. `users` [n] is left out for one person's."""
+    """`events` [n] are ordered by user, and each pair's by time and kind. `users` [n] is left out for one person's."""
     packed = events["item"].astype(np.int64) << 32 | np.arange(len(events))
     packed.sort()  # several times quicker than a stable argsort
     places, items = packed & 0xFFFFFFFF, packed >> 32

@@ -148,7 +148,7 @@ def _is_light(query: Query, recommender: Recommender) -> bool:
     listed = len(query.exclude) + len(query.among or ()) + len(query.genre) + len(query.mask or ())
     is_large = recommender.catalogue.size >= _LARGE_CATALOGUE
     if isinstance(query, RecommendQuery):
-        if query.user_id is not None or (is_large and "histories" in recommender.manifest.models):
+        if query.user_id is not None or (is_large and "histories" in recommender.version.graph_models):
             return False  # a stored history may be of any length, and a large network is slow to load
         listed += len(query.history) + len(query.like) + len(query.unlike)
     if query.k + query.offset > _FEW or listed > _FEW or query.diversity or query.explain:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.requests import SimilarQuery
@@ -45,11 +46,21 @@ def test_a_new_item_is_at_once_a_query_and_a_result(version):
 
 
 def test_an_item_without_any_features_can_be_asked(version):
-    assert len(Recommender(version, [Edit(id="bare")]).answer(SimilarQuery(movie_id="bare")).items) == 10
+    assert (
+        len(
+            Recommender(version, LiveItems(version, [Edit(id="bare")]))
+            .answer(SimilarQuery(movie_id="bare"))
+            .items
+        )
+        == 10
+    )
 
 
 def test_a_new_title_changes_nothing_else(version):
-    before, after = Recommender(version), Recommender(version, [Edit(id="5", title="Renamed (1985)")])
+    before, after = (
+        Recommender(version),
+        Recommender(version, LiveItems(version, [Edit(id="5", title="Renamed (1985)")])),
+    )
     assert after.item("5").genres == before.item("5").genres
     for id in ("1", "5"):
         assert (
@@ -60,13 +71,16 @@ def test_a_new_title_changes_nothing_else(version):
 
 def test_the_state_follows_the_edits_but_not_their_order(version):
     edits = [Edit(id="1", hidden=True), Edit(id="x", title="X")]
-    states = [Recommender(version, chosen).state for chosen in (edits, edits[::-1], edits[:1], [])]
+    states = [
+        Recommender(version, LiveItems(version, chosen)).state
+        for chosen in (edits, edits[::-1], edits[:1], [])
+    ]
     assert states[0] == states[1]
     assert len(set(states)) == 3
 
 
 def test_the_map_keeps_clubs_together_and_hidden_items_off(version):
-    points = Recommender(version, [Edit(id="5", hidden=True)]).map().points
+    points = Recommender(version, LiveItems(version, [Edit(id="5", hidden=True)])).map().points
     assert len(points) == 119
     for point in points[:30]:
         others = (other for other in points if other != point)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sagerec_index.live.items import LiveItems
 from sagerec_index.query.context import QueryContext
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
@@ -53,7 +54,7 @@ def passes(item, asked):
 @quick
 @given(options, st.booleans())
 def test_a_list_holds_every_eligible_item_once_and_no_other(version, chosen, for_person):
-    recommender = Recommender(version, EDITS)
+    recommender = Recommender(version, LiveItems(version, EDITS))
     query = (
         RecommendQuery(like=["1"], k=1000, **chosen)
         if for_person
@@ -66,7 +67,7 @@ def test_a_list_holds_every_eligible_item_once_and_no_other(version, chosen, for
 @quick
 @given(options, st.integers(0, 130), st.integers(1, 40))
 def test_pages_are_slices_of_one_list(version, chosen, offset, k):
-    recommender = Recommender(version, EDITS)
+    recommender = Recommender(version, LiveItems(version, EDITS))
     whole = ids(recommender, SimilarQuery(movie_id="1", k=500, **chosen))
     assert (
         ids(recommender, SimilarQuery(movie_id="1", k=k, offset=offset, **chosen))
@@ -79,7 +80,7 @@ def test_the_order_is_that_of_scoring_every_item(version, likeness):
     recommender = Recommender(version)
     row = recommender.catalogue.require("1")
     intent = recommender.intent(QueryContext.of_item(row), {}, likeness)
-    scores = version.spaces["items"].vectors @ intent.vector
+    scores = version.graph_models["items"].vectors @ intent.vector
     scores[list(intent.bonuses)] += list(intent.bonuses.values())
     expected = np.sort(np.delete(scores, row))[::-1][:150]
     found = recommender.rank(SimilarQuery(movie_id="1", k=150, likeness=likeness))
@@ -101,7 +102,7 @@ def test_diversity_brings_in_other_genres_and_keeps_the_best_first(version):
 
 
 def test_the_three_forms_of_a_mask_agree(version):
-    recommender = Recommender(version, genre_order=["Sci-Fi", "Gone", "Drama"])
+    recommender = Recommender(version, LiveItems(version, genre_order=["Sci-Fi", "Gone", "Drama"]))
     masks = [["sci-fi", "DRAMA"], {"Sci-Fi": 2, "Drama": 2, "Horror": 0}, [1, 0, 1]]
     answers = [recommender.answer(ContextQuery(movie_id="1", genre_mask=mask)) for mask in masks]
     assert answers[0] == answers[1] == answers[2]
@@ -128,7 +129,7 @@ def test_a_bad_mask_says_what_is_valid(version, mask):
 
 
 def test_unknown_and_hidden_ids(version):
-    recommender = Recommender(version, EDITS)
+    recommender = Recommender(version, LiveItems(version, EDITS))
     assert recommender.answer(SimilarQuery(movie_id="1", exclude=["5", "x", "x", "2"])).ignored == ["5", "x"]
     for id in ("5", "x"):
         with pytest.raises(UnknownItemError):

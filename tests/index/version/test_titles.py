@@ -1,5 +1,6 @@
 import pytest
 
+from sagerec_index.live.items import LiveItems
 from sagerec_index.live.series import LiveSeries
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
@@ -49,7 +50,7 @@ def version(tmp_path_factory):
 
 
 def kin_of(version, id, edits=()):
-    catalogue = Recommender(version, edits).catalogue
+    catalogue = Recommender(version, LiveItems(version, edits)).catalogue
     return {catalogue.item(row).id for row in LiveSeries(version.series, catalogue).of(catalogue.require(id))}
 
 
@@ -81,7 +82,10 @@ def test_edits_join_and_leave_a_series(version):
         Edit(id="Toy Story 2 (1999)", title="Something Else"),
     ]
     assert kin_of(version, "Toy Story (1995)", edits) == {"new"}
-    assert Recommender(version, edits).answer(SimilarQuery(movie_id="new")).items[0].id == "Toy Story (1995)"
+    assert (
+        Recommender(version, LiveItems(version, edits)).answer(SimilarQuery(movie_id="new")).items[0].id
+        == "Toy Story (1995)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,6 +112,6 @@ def test_search_follows_edits(version):
         Edit(id="Heat, The (2013)", title="Cold"),
         Edit(id="x", title="Heater"),
     ]
-    recommender = Recommender(version, edits)
+    recommender = Recommender(version, LiveItems(version, edits))
     assert [item.id for item in recommender.search("heat")] == ["x"]
     assert recommender.search("%") == recommender.search("zzz") == []

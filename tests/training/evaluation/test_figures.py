@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-
-from sagerec_index.version.catalogue import Catalogue
-from sagerec_training.evaluation import metrics
 from sagerec_training.evaluation.baselines import Baselines
 from sagerec_training.evaluation.holdout import hold_out_future, hold_out_users, next_pairs
 from sagerec_training.evaluation.items import Exam
 from sagerec_training.evaluation.split import Split
+
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_training.evaluation import metrics
 from sagerec_training.run.assemble import write_catalogue
 from tests import planted
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from sagerec_training.evaluation.people import evaluate_users, hold_out_latest, later_items, next_items
 
 from sagerec_index.version.arrays import Ragged
 from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.people import evaluate_users, hold_out_latest, later_items, next_items
 from sagerec_training.models.interface import Learned
 from tests import planted
 

@@ -6,8 +6,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-
 from sagerec_training.evaluation.people import hold_out_latest, next_items
+
 from sagerec_training.models.gcl4sr import trainer
 from sagerec_training.models.gcl4sr.settings import HistorySettings
 from sagerec_training.models.gcl4sr.trainer import learn_histories

@@ -53,7 +53,7 @@ def test_an_added_item_gets_the_vector_that_training_gives_its_twin(draft):
     _, title, genres = ITEMS[121]
     recommender = Recommender(draft.open().version, [Edit(id="twin", title=title, genres=genres)])
     rows = np.array([recommender.catalogue.require(id) for id in ("121", "twin")])
-    np.testing.assert_allclose(*recommender.embeddings.queries[rows], atol=1e-5)
+    np.testing.assert_allclose(*recommender.items.vectors.queries[rows], atol=1e-5)
     assert all(
         "Horror" in i.genres for i in recommender.answer(SimilarQuery(movie_id="twin", likeness=0)).items
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from math import exp, hypot, log, sqrt
 from statistics import fmean
 
-from sagerec_index.schema.manifest import Contents, DataSummary, Figure, Model, Task
+from sagerec_index.schema.manifest import Contents, DataSummary, Evaluation, Figure
 from sagerec_index.store.ledger import LiftRecord, Reference, Verdict
 from sagerec_index.store.settings import StoreSettings
 
@@ -25,9 +25,8 @@ _RECENT_RUNS = 5
 
 def judge(new: Contents, reference: Reference, limits: StoreSettings, force: bool = False) -> Verdict:
     reasons = [*_collapses(new.data, reference, limits.max_data_drop)]
-    for task, model in new.models.items():
-        if task in reference.lifts:
-            reasons += _decline(model, reference.lifts[task].peak, limits.max_lift_drop)
+    for kind, record in reference.lifts.items() if new.models else ():
+        reasons += _decline(kind, new.evaluations.get(kind), record.peak, limits.max_lift_drop)
     if force:
         return Verdict(result="forced", reasons=reasons, reference=_including(new, Reference()))
     if reasons:
@@ -42,24 +41,24 @@ def _collapses(data: DataSummary, reference: Reference, max_drop: float) -> Iter
             yield f"the data has {size:,} {_SIZES[name]}, down {1 - size / peak:.0%} from {peak:,}"
 
 
-def _decline(model: Model, peak: Figure, max_drop: float) -> Iterator[str]:
-    if model.evaluation is None:
+def _decline(kind: str, evaluation: Evaluation | None, peak: Figure, max_drop: float) -> Iterator[str]:
+    if evaluation is None:
         # Losing the evaluation loses nothing where it never showed that the model was any good.
         if peak.low > 1:
-            yield f"{model.name} can no longer be evaluated, and its lift was {_spell(peak)}"
+            yield f"the lists for {kind} can no longer be evaluated, and their lift was {_spell(peak)}"
         return
-    lift = model.evaluation.lift
+    lift = evaluation.lift
     noise = _CLEARLY * hypot(_error(lift), _error(peak))
     if lift.value * exp(noise) < (1 - max_drop) * peak.value:
-        yield f"{model.name}'s lift over popularity fell to {_spell(lift)} from {_spell(peak)}"
+        yield f"the lift over popularity for {kind} fell to {_spell(lift)} from {_spell(peak)}"
 
 
 def _including(new: Contents, reference: Reference) -> Reference:
     sizes = {name: max(getattr(new.data, name), reference.sizes.get(name, 0)) for name in _SIZES}
-    lifts: dict[Task, LiftRecord] = dict(reference.lifts)
-    for task, model in new.models.items():
-        if model.evaluation:
-            lifts[task] = _with_lift(lifts.get(task), model.evaluation.lift)
+    lifts = dict(reference.lifts)
+    for kind, evaluation in new.evaluations.items():
+        if evaluation.gated:
+            lifts[kind] = _with_lift(lifts.get(kind), evaluation.lift)
     return Reference(sizes=sizes, lifts=lifts)
 
 

@@ -1,6 +1,7 @@
 """Ranking metrics, and their confidence intervals over people."""
 
-from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -10,15 +11,15 @@ from sagerec_index.version.arrays import Array
 _RESAMPLES = 400
 
 
-def ranking_metrics(listed: Sequence[int], relevant: Collection[int], k: int) -> dict[str, float]:
-    """For one list. The ideal list for NDCG holds every relevant item that fits, found or not."""
-    places = [place for place, row in enumerate(listed[:k]) if row in relevant]
+def ranking_metrics(hits: Array, wanted: Array) -> dict[str, Array]:
+    """For each list. `hits` [lists, k] marks right answers, and `wanted` [lists] counts them, found or not."""
+    k = hits.shape[1]
     gains = 1 / np.log2(np.arange(k) + 2)
     return {
-        "hit_rate": float(bool(places)),
-        "recall": len(places) / len(relevant),
-        "ndcg": float(gains[places].sum() / gains[: len(relevant)].sum()),
-        "mrr": 1 / (places[0] + 1) if places else 0.0,
+        "hit_rate": hits.any(1).astype(float),
+        "ndcg": hits @ gains / gains.cumsum()[wanted.clip(max=k) - 1],
+        "recall": hits.sum(1) / wanted,
+        "mrr": hits.any(1) / (hits.argmax(1) + 1),
     }
 
 
@@ -41,6 +42,13 @@ def lift_of(ours: Array, popular: Array) -> Figure:
     return figure((ours.sum() + 0.5) / (popular.sum() + 0.5), ratios)
 
 
+def verdict(ours: Array, theirs: Array) -> Literal["wins", "ties", "loses"]:
+    """From each person's figure under two methods. It is a tie unless the 95% interval leaves out zero."""
+    difference = mean_of(ours - theirs)
+    return "wins" if difference.low > 0 else "loses" if difference.high < 0 else "ties"
+
+
+@lru_cache(8)
 def resamples(people: int) -> Array:
     return np.random.default_rng(0).integers(people, size=(_RESAMPLES, people), dtype=np.int32)
 

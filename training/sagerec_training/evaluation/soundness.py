@@ -17,9 +17,9 @@ _ROWS_AT_A_TIME = 2**14
 def flaws_of(draft: Draft) -> list[str]:
     recommender = draft.open()
     flaws = [
-        f"the {task} model's {name} are not finite"
-        for task, space in recommender.version.spaces.items()
-        for name, table in space.tables.items()
+        f"{model.name}'s {name} are not finite"
+        for model in recommender.version.models.values()
+        for name, table in model.tables.items()
         if not _is_finite(table)
     ]
     return flaws or list(dict.fromkeys(_bad_answers(recommender)))
@@ -32,8 +32,10 @@ def _is_finite(table: Array) -> bool:
 
 def _bad_answers(recommender: Recommender) -> Iterator[str]:
     for query in _probes(recommender):
-        ranking = recommender.rank(query)
-        eligible = recommender.catalogue.size - len(ranking.taste.seen)
+        ranking = recommender.rank(query.model_copy(update={"explain": True}))  # which keeps the context
+        assert ranking.context
+        is_eligible = recommender.items.select(query, None).eligible.mask
+        eligible = int(is_eligible.sum() - is_eligible[ranking.context.barred].sum())
         if len(set(ranking.rows)) < min(_K, eligible):
             yield f"{ranking.model} answers with short lists"
         if not np.isfinite(ranking.logits).all():
@@ -44,10 +46,12 @@ def _probes(recommender: Recommender) -> Iterator[Query]:
     """Queries that reach every model, for items and people from all over the data."""
     items, people = recommender.version.catalogue.ids, recommender.version.interactions
     for row in _spread(len(items)):
-        yield SimilarQuery(movie_id=items[row], k=_K)
+        yield SimilarQuery(item_id=items[row], k=_K)
     for row in _spread(len(people.ids)):
         yield RecommendQuery(user_id=people.ids[row], k=_K)
-        yield RecommendQuery(history=tuple(items[item] for item in people.seen[row][-_K:].tolist()), k=_K)
+        yield RecommendQuery(
+            history=tuple(items[item] for item in people.events[row]["item"][-_K:].tolist()), k=_K
+        )
 
 
 def _spread(count: int) -> range:

@@ -1,6 +1,7 @@
 """Trains a people model twice over: as a trial that can be scored, then briefly on everything."""
 
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -10,9 +11,9 @@ from torch import nn
 
 from sagerec_index.schema.manifest import CurvePoint
 from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.people import Questions
-from sagerec_training.evaluation.split import Split
-from sagerec_training.models.interface import Learned
+from sagerec_training.data.questions import Questions
+from sagerec_training.data.splits import TrainingData
+from sagerec_training.models.interface import Job, Learned, Trainer
 from sagerec_training.nn.loop import Schedule, fit
 from sagerec_training.nn.runtime import Runtime
 
@@ -24,32 +25,33 @@ class Stage(Protocol):
 
     def batches(self) -> Iterator[object]: ...
 
-    def questions(self, split: Split) -> Questions: ...
+    def questions(self, held_out: Histories, known: Histories) -> Questions: ...
 
     def score(self, questions: Questions) -> float: ...
 
     def learned(self, curve: list[CurvePoint]) -> Learned: ...
 
 
-def learn_in_stages(
-    name: str,
-    objective: nn.Module,
-    stage_of: Callable[[Histories], Stage],
-    histories: Histories,
-    split: Split | None,
-    schedule: Schedule,
-    runtime: Runtime,
-) -> tuple[Learned | None, Learned]:
-    trial = None
-    if split:
-        stage = stage_of(split.train)
-        questions = stage.questions(split)
-        validate = partial(stage.score, questions) if len(questions.users) else None
-        curve = fit(name, objective, stage.batches(), schedule, runtime, validate)
-        trial = torch.no_grad()(stage.learned)(curve)
-        best = max(curve, key=lambda point: (point.validation or 0, point.step))
-        steps, rate = 1 + int(best.step * _CONTINUATION), schedule.learning_rate * _CONTINUATION
-        name, schedule = f"{name}, all data", replace(schedule, steps=steps, learning_rate=rate)
-    stage = stage_of(histories)
-    curve = fit(name, objective, stage.batches(), schedule, runtime)
-    return trial, torch.no_grad()(stage.learned)(trial.curve if trial else curve)
+class StagedTrainer(Trainer):
+    objective: nn.Module
+    schedule: Schedule
+
+    def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
+        super().__init__(name, job)
+        self.runtime, self._curve = runtime, list[CurvePoint]()
+        torch.manual_seed(runtime.seed)
+
+    @abstractmethod
+    def stage_of(self, histories: Histories) -> Stage: ...
+
+    def fit(self, data: TrainingData) -> Learned:
+        name, schedule, stage, validate = self.name, self.schedule, self.stage_of(data.histories), None
+        if data.validation and len((questions := stage.questions(data.validation, data.histories)).users):
+            validate = partial(stage.score, questions)
+        if self._curve:
+            best = max(self._curve, key=lambda point: (point.validation or 0, point.step))
+            steps, rate = 1 + int(best.step * _CONTINUATION), schedule.learning_rate * _CONTINUATION
+            name, schedule = f"{name}, all data", replace(schedule, steps=steps, learning_rate=rate)
+        curve = fit(name, self.objective, stage.batches(), schedule, self.runtime, validate)
+        self._curve = self._curve or curve
+        return torch.no_grad()(stage.learned)(self._curve)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sagerec_index.version.arrays import Ragged
-from sagerec_training.evaluation.people import Questions
+from sagerec_training.data.questions import Questions
 
 _DEPTH = 100  # deeper than any reported figure, which steadies the score
 _SCORES_AT_ONCE = 2**23

@@ -1,115 +1,116 @@
-"""From a dataset to an evaluated version: hold out, train, score, train on the rest, assemble."""
+"""From a dataset to an evaluated version: split, train a trial, replay and score it, train on all, assemble."""
 
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import DataError
-from sagerec_index.schema.manifest import Evaluation, Task
+from sagerec_index.schema.manifest import RANKER, Evaluation
 from sagerec_training.data.dataset import Dataset
-from sagerec_training.evaluation.holdout import has_pairs, hold_out_future, hold_out_users
-from sagerec_training.evaluation.items import evaluate_items
-from sagerec_training.evaluation.people import evaluate_histories, evaluate_users, hold_out_latest
-from sagerec_training.evaluation.split import Split
+from sagerec_training.data.splits import Part, Split, TrainingData, has_pairs, split_of
+from sagerec_training.evaluation.replay import Replay
+from sagerec_training.evaluation.trial import FUTURE, Trial
+from sagerec_training.models.interface import Job, Learned, trial_then_final
+from sagerec_training.models.registry import counting_trainers
 from sagerec_training.run import torch_process
 from sagerec_training.run.assemble import Draft, assemble, write_catalogue
-from sagerec_training.run.job import Job, Result
 from sagerec_training.settings import TrainSettings
 
 SplitBy = Literal["users", "time"]
-Splits = tuple[Split | None, Split | None]
-"""For the item model, and for the models of people."""
+Stages = Iterator[dict[str, Learned]]
+"""The trial's models, then the final ones."""
 
 
 def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: bool = False) -> Draft:
     """Fills the empty `folder`."""
-    started = time.monotonic()
-    with start(dataset, settings, folder, _splits(dataset, settings), progress) as run:
-        evaluations = run.evaluate_trial()
-        final = run.worker.result()
-    draft = assemble(folder, dataset, dataset.histories, final.content, final.models, settings.index)
-    for task, evaluation in evaluations.items():
-        draft = draft.with_model(task, evaluation=evaluation)
-    facts = {"settings": settings.recorded(), "seconds": round(time.monotonic() - started, 1)}
-    return Draft(folder, draft.contents.model_copy(update=facts))
+    started, split = time.monotonic(), split_of(dataset, settings.seed)
+    with training(dataset, split, settings, folder, progress) as stages:
+        evaluations, ranker = _try_out(next(stages), split, settings, folder)
+        models = next(stages) | ({RANKER: ranker} if ranker else {})
+    draft = assemble(folder, dataset, dataset.events, models, settings.index)
+    seconds = round(time.monotonic() - started, 1)
+    return draft.with_contents(evaluations=evaluations, settings=settings.recorded(), seconds=seconds)
 
 
 def evaluate(
     dataset: Dataset, settings: TrainSettings, by: SplitBy = "users", progress: bool = False
-) -> dict[Task, Evaluation]:
-    splits = _splits(dataset, settings, by)
-    if splits[0] is None:
+) -> dict[str, Evaluation]:
+    """By time, only the future is scored, and its figures take the plain names."""
+    if by == "time" and not dataset.timed:
+        raise DataError("the data has no times, so it can't be split by time. Pass --by users.")
+    split, evaluations = split_of(dataset, settings.seed), dict[str, Evaluation]()
+    if split:
+        with TemporaryDirectory() as name, training(dataset, split, settings, Path(name), progress) as stages:
+            evaluations, _ = _try_out(next(stages), split, settings, Path(name))
+    if by == "time":
+        evaluations = {
+            kind.removeprefix(FUTURE): e for kind, e in evaluations.items() if kind.startswith(FUTURE)
+        }
+    if not evaluations:
         raise DataError("the data is too small to spare any for an evaluation")
-    with TemporaryDirectory() as folder, start(dataset, settings, Path(folder), splits, progress) as run:
-        return run.evaluate_trial()
+    return evaluations
 
 
 def assist(dataset: Dataset, settings: TrainSettings) -> None:
-    with (
-        TemporaryDirectory() as folder,
-        start(dataset, settings, Path(folder), _splits(dataset, settings)) as run,
-    ):
-        run.worker.result()
-        run.worker.result()
-
-
-@dataclass(frozen=True)
-class Run:
-    dataset: Dataset
-    job: Job
-    worker: torch_process.Worker
-
-    def evaluate_trial(self) -> dict[Task, Evaluation]:
-        trial, job = self.worker.result(), self.job
-        if job.item_split is None:
-            return {}
-        recommender = self.serve(trial)
-        found: dict[Task, Evaluation | None] = {"items": evaluate_items(recommender, job.item_split)}
-        if job.people_split:
-            ids = self.dataset.user_ids, self.dataset.item_ids
-            if "users" in trial.models:
-                found["users"] = evaluate_users(recommender, job.people_split, *ids)
-            if "histories" in trial.models:
-                found["histories"] = evaluate_histories(recommender, job.people_split, *ids)
-        return {task: evaluation for task, evaluation in found.items() if evaluation}
-
-    def serve(self, trial: Result) -> Recommender:
-        """The trial's models behind the real query path."""
-        split = self.job.people_split or self.job.item_split
-        assert split
-        folder = self.job.catalogue / "trial"
-        shutil.copytree(self.job.catalogue, folder)
-        index = self.job.settings.index
-        recommender = assemble(
-            folder, self.dataset, split.train, trial.content, trial.models, index, False
-        ).open()
-        shutil.rmtree(folder)
-        return recommender
+    """Takes part in training the graph models, and does nothing else."""
+    with TemporaryDirectory() as name, torch_process.started() as child:
+        child.submit(_without_events(_job(dataset, split_of(dataset, settings.seed), settings, Path(name))))
+        child.result()
+        child.result()
 
 
 @contextmanager
-def start(
-    dataset: Dataset, settings: TrainSettings, folder: Path, splits: Splits, progress: bool = False
-) -> Iterator[Run]:
+def training(
+    dataset: Dataset, split: Split | None, settings: TrainSettings, folder: Path, progress: bool = False
+) -> Iterator[Stages]:
+    """The graph models train in their process while this one counts."""
+    with torch_process.started() as child:
+        job = _job(dataset, split, settings, folder, progress)
+        counting = trial_then_final(counting_trainers(job), job)
+        child.submit(_without_events(job))
+        yield (child.result() | counted for counted in counting)
+
+
+def replay_of(models: dict[str, Learned], split: Split, settings: TrainSettings, catalogue: Path) -> Replay:
+    """The trial's models behind the real query path."""
+    folder = catalogue / "trial"
+    shutil.copytree(catalogue, folder)
+    draft = assemble(folder, split.dataset, split.events(Part.TRAIN), models, settings.index, is_trial=True)
+    recommender = draft.open()
+    shutil.rmtree(folder)
+    return Replay(recommender, split)
+
+
+def _try_out(
+    models: dict[str, Learned], split: Split | None, settings: TrainSettings, catalogue: Path
+) -> tuple[dict[str, Evaluation], Learned | None]:
+    """The figures, and the ranker."""
+    if split is None:
+        return {}, None
+    trial = Trial(replay_of(models, split, settings, catalogue), settings.seed, settings.ranker)
+    future = {FUTURE + kind: evaluation for kind, evaluation in trial.of_future().items()}
+    return trial.of_test_users() | future, trial.final_ranker()
+
+
+def _job(
+    dataset: Dataset, split: Split | None, settings: TrainSettings, folder: Path, progress: bool = False
+) -> Job:
     if not has_pairs(dataset.histories):
         raise DataError("no user liked two different items, so nothing shows which items belong together")
-    with torch_process.started() as child:
-        write_catalogue(folder, dataset)
-        job = Job(folder, dataset.items, dataset.histories, *splits, settings, progress)
-        child.submit(job)
-        yield Run(dataset, job, child)
+    write_catalogue(folder, dataset)
+    return Job(
+        folder, dataset.items, split.training if split else None, TrainingData.of(dataset), settings, progress
+    )
 
 
-def _splits(dataset: Dataset, settings: TrainSettings, by: SplitBy = "users") -> Splits:
-    item_split = (hold_out_users if by == "users" else hold_out_future)(dataset, settings.seed)
-    if item_split is None or not (settings.user_model or settings.history_model):
-        return item_split, None
-    if by == "time":
-        return item_split, item_split
-    return item_split, hold_out_latest(dataset.histories, dataset.user_ids.hashes, settings.seed)
+def _without_events(job: Job) -> Job:
+    """The graph models read only the histories, and a copy of the events would double their memory."""
+    none = job.final.events.take(job.final.events.offsets[:0])
+    return replace(
+        job, trial=job.trial and replace(job.trial, events=none), final=replace(job.final, events=none)
+    )

@@ -85,7 +85,7 @@ def _run_once(train: Callable[[], Manifest]) -> None:
     except Exception as error:
         log.error(str(error), extra={"outcome": "failed"}, exc_info=not isinstance(error, SagerecError))
     else:
-        lifts = {m.name: round(m.evaluation.lift.value, 2) for m in manifest.models.values() if m.evaluation}
+        lifts = {kind: round(found.lift.value, 2) for kind, found in manifest.evaluations.items()}
         facts = {"version": manifest.version, "seconds": manifest.seconds, "lifts": lifts}
         log.info("published", extra={"outcome": "published", **facts})
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sagerec_index.schema.errors import SagerecError, TrainingError
-from sagerec_training.run.job import Job, Result
+from sagerec_training.models.interface import Job, Learned
 
 # glibc maps every large tensor afresh by default, and the page faults cost more than the arithmetic.
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
@@ -31,9 +31,9 @@ class Worker:
             pickle.dump(job, self._jobs, protocol=5)
             self._jobs.flush()
 
-    def result(self) -> Result:
+    def result(self) -> dict[str, Learned]:
         try:
-            result: Result | SagerecError = pickle.load(self._results)
+            result: dict[str, Learned] | SagerecError = pickle.load(self._results)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
             hint = " It may have run out of memory." if status == -signal.SIGKILL else ""

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sagerec_training.evaluation.holdout import hold_out_users
 
 from sagerec_index.schema.errors import TrainingError
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Featuriser
-from sagerec_training.evaluation.holdout import hold_out_users
 from sagerec_training.models.pinsage.features import ItemFeatures, embed_texts
 from sagerec_training.models.pinsage.settings import ItemSettings
 from sagerec_training.models.pinsage.trainer import ItemTrainer

@@ -64,8 +64,8 @@ def events_of(log: Table, rules: EventRules) -> tuple[Array, Array, int]:
         from {log.view} join users using ("user") join items using (item) {" ".join(joins)}""")
     none, missing = np.broadcast_to(0, len(rows["n"])), np.broadcast_to(np.nan, len(rows["n"]))
     orders = np.fromiter(map(label, names["order"]), np.uint32)[rows.get("order", none)]
-    numbers = (rows.get(role, missing) for role in ("rating", "quantity"))
-    events = classify(rules, names["event"], rows.get("event", none), *numbers, orders)
+    ratings, quantities = (rows.get(role, missing) for role in ("rating", "quantity"))
+    events = classify(rules, names["event"], rows.get("event", none), ratings, quantities, orders)
     events["time"], events["item"] = rows["moment"], rows["item"]
     returns = np.sort(rows["n"][events["kind"] == Kind.RETURN])
     what = "returns, which end a like once nothing is kept"

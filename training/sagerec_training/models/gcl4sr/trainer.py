@@ -1,7 +1,6 @@
 """Trains GCL4SR, which recommends for a history, and exports it for serving."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import torch
@@ -9,40 +8,42 @@ from torch import Tensor, nn
 
 from sagerec_index.schema.manifest import CurvePoint
 from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.people import Questions, next_items
-from sagerec_training.evaluation.split import Split
+from sagerec_training.data.questions import Questions, next_items
 from sagerec_training.models.gcl4sr.attention import Layout
 from sagerec_training.models.gcl4sr.batches import Windows, window_batches
 from sagerec_training.models.gcl4sr.network import PERSON_DIMENSIONS
 from sagerec_training.models.gcl4sr.objective import HistoryObjective
 from sagerec_training.models.gcl4sr.settings import HistorySettings
 from sagerec_training.models.gcl4sr.transitions import TransitionGraph
-from sagerec_training.models.interface import Learned
+from sagerec_training.models.interface import Job, Learned
 from sagerec_training.nn.bipartite import Bipartite
 from sagerec_training.nn.loop import Schedule
 from sagerec_training.nn.onnx_export import to_onnx
 from sagerec_training.nn.runtime import Runtime
-from sagerec_training.nn.stages import learn_in_stages
+from sagerec_training.nn.stages import StagedTrainer
 from sagerec_training.nn.validation import ndcg
 
-NAME = "gcl4sr"
 _SERVED_VIEWS = 8
 _HISTORIES_AT_ONCE = 256
 
 
-def learn_histories(
-    histories: Histories, split: Split | None, settings: HistorySettings, recipe: str, runtime: Runtime
-) -> tuple[Learned | None, Learned]:
-    """The trial, which saw only `split.train`, and the model to publish."""
-    settings = settings.as_published() if recipe == "paper" else settings
-    torch.manual_seed(runtime.seed)
-    objective = HistoryObjective(histories.user_count, histories.item_count, settings, runtime.matmul_dtype)
-    steps = settings.steps or _steps_for(histories, settings)
-    schedule = Schedule(
-        steps, settings.learning_rate, settings.weight_decay, network_share=0.3, checks=4, patience=2
-    )
-    stage_of = partial(_HistoryStage, objective.to(runtime.device), runtime)
-    return learn_in_stages(NAME, objective, stage_of, histories, split, schedule, runtime)
+class HistoryTrainer(StagedTrainer):
+    objective: HistoryObjective
+
+    def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
+        super().__init__(name, job, runtime)
+        histories, settings = job.final.histories, job.settings.histories
+        settings = settings.as_published() if job.settings.recipe == "paper" else settings
+        self.objective = HistoryObjective(
+            histories.user_count, histories.item_count, settings, runtime.matmul_dtype
+        ).to(runtime.device)
+        steps = settings.steps or _steps_for(histories, settings)
+        self.schedule = Schedule(
+            steps, settings.learning_rate, settings.weight_decay, network_share=0.3, checks=4, patience=2
+        )
+
+    def stage_of(self, histories: Histories) -> "_HistoryStage":
+        return _HistoryStage(self.objective, self.runtime, histories)
 
 
 def _steps_for(histories: Histories, settings: HistorySettings) -> int:
@@ -79,8 +80,8 @@ class _HistoryStage:
     def batches(self) -> Iterator[Windows]:
         return window_batches(self._graph, self._transitions, self._settings, self._runtime.generator())
 
-    def questions(self, split: Split) -> Questions:
-        return next_items(split.validation, split.train)
+    def questions(self, held_out: Histories, known: Histories) -> Questions:
+        return next_items(held_out, known)
 
     def score(self, questions: Questions) -> float:
         reader, vectors = self._served()
@@ -103,7 +104,9 @@ class _HistoryStage:
             "people": self._objective.people.weight.detach().cpu().numpy().copy(),
             "length": np.array([length]),
         }
-        return Learned(NAME, vectors.cpu().numpy(), curve, tables, to_onnx(reader, example, {"items"}))
+        return Learned.of_graph(
+            "histories", vectors.cpu().numpy(), curve, tables, to_onnx(reader, example, {"items"})
+        )
 
     def _served(self) -> tuple[Reader, Tensor]:
         objective = self._objective

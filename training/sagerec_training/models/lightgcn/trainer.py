@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import torch
 from torch import Tensor
 
 from sagerec_index.schema.manifest import CurvePoint
 from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.people import Questions, later_items
-from sagerec_training.evaluation.split import Split
-from sagerec_training.models.interface import Learned
+from sagerec_training.data.questions import Questions, later_items
+from sagerec_training.models.interface import Job, Learned
 from sagerec_training.models.lightgcn.batches import UserBatch, user_batches
 from sagerec_training.models.lightgcn.laplacian import Laplacian
 from sagerec_training.models.lightgcn.objective import UserObjective
@@ -19,28 +17,25 @@ from sagerec_training.models.lightgcn.settings import UserSettings
 from sagerec_training.nn.bipartite import Bipartite
 from sagerec_training.nn.loop import Schedule
 from sagerec_training.nn.runtime import Runtime
-from sagerec_training.nn.stages import learn_in_stages
+from sagerec_training.nn.stages import StagedTrainer
 from sagerec_training.nn.validation import ndcg
 
 
-def learn_users(
-    name: str,
-    histories: Histories,
-    split: Split | None,
-    settings: UserSettings,
-    recipe: str,
-    runtime: Runtime,
-) -> tuple[Learned | None, Learned]:
-    """The trial, which saw only `split.train`, and the model to publish."""
-    settings = settings.as_published(name) if recipe == "paper" else settings
-    torch.manual_seed(runtime.seed)
-    objective = UserObjective(
-        name, histories.user_count, histories.item_count, settings, runtime.matmul_dtype
-    )
-    steps = settings.steps or _steps_for(histories, settings)
-    schedule = Schedule(steps, settings.learning_rate, network_share=0.03, checks=5, patience=2)
-    stage_of = partial(_UserStage, name, objective.to(runtime.device), runtime)
-    return learn_in_stages(name, objective, stage_of, histories, split, schedule, runtime)
+class UserTrainer(StagedTrainer):
+    objective: UserObjective
+
+    def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
+        super().__init__(name, job, runtime)
+        histories, settings = job.final.histories, job.settings.users
+        settings = settings.as_published(name) if job.settings.recipe == "paper" else settings
+        self.objective = UserObjective(
+            name, histories.user_count, histories.item_count, settings, runtime.matmul_dtype
+        ).to(runtime.device)
+        steps = settings.steps or _steps_for(histories, settings)
+        self.schedule = Schedule(steps, settings.learning_rate, network_share=0.03, checks=5, patience=2)
+
+    def stage_of(self, histories: Histories) -> "_UserStage":
+        return _UserStage(self.name, self.objective, self.runtime, histories)
 
 
 def _steps_for(histories: Histories, settings: UserSettings) -> int:
@@ -57,8 +52,8 @@ class _UserStage:
     def batches(self) -> Iterator[UserBatch]:
         return user_batches(self._graph, self._laplacian, self._objective.settings, self._runtime.generator())
 
-    def questions(self, split: Split) -> Questions:
-        return later_items(split.validation, split.train)
+    def questions(self, held_out: Histories, known: Histories) -> Questions:
+        return later_items(held_out, known)
 
     def score(self, questions: Questions) -> float:
         queries, vectors = self._served()
@@ -66,7 +61,7 @@ class _UserStage:
 
     def learned(self, curve: list[CurvePoint]) -> Learned:
         queries, vectors = self._served()
-        return Learned(self._name, vectors.cpu().numpy(), curve, {"queries": queries.cpu().numpy()})
+        return Learned.of_graph("users", vectors.cpu().numpy(), curve, {"queries": queries.cpu().numpy()})
 
     def _served(self) -> tuple[Tensor, Tensor]:
         objective = self._objective

@@ -9,13 +9,16 @@ from torch import Tensor
 
 from sagerec_index.schema.manifest import CurvePoint
 from sagerec_index.version.arrays import Array
+from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.features import Featuriser
 from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.split import Split
-from sagerec_training.models.interface import Learned
+from sagerec_training.data.questions import next_items
+from sagerec_training.data.splits import TrainingData
+from sagerec_training.models.interface import Job, Learned, Trainer
 from sagerec_training.models.pinsage import evidence
 from sagerec_training.models.pinsage.batches import Batch, BatchSampler
 from sagerec_training.models.pinsage.encoder import Encoder, NewItemEncoder
-from sagerec_training.models.pinsage.features import ItemFeatures
+from sagerec_training.models.pinsage.features import ItemFeatures, embed_texts
 from sagerec_training.models.pinsage.graph_builder import GraphBuilder, Graphs
 from sagerec_training.models.pinsage.inference import embed_all
 from sagerec_training.models.pinsage.objective import SHARPNESS, Objective
@@ -31,16 +34,13 @@ _PRODUCERS = 4
 _HALF_TRUSTED_SHARE = 0.03  # of all interactions
 
 
-class ItemTrainer:
-    def __init__(
-        self,
-        name: str,
-        features: ItemFeatures,
-        histories: Histories,
-        settings: ItemSettings,
-        sampler: str,
-        runtime: Runtime,
-    ) -> None:
+class ItemTrainer(Trainer):
+    def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
+        super().__init__(name, job)
+        histories, settings, sampler = job.final.histories, job.settings.item_recipe, job.settings.sampler
+        texts = embed_texts(job.items, settings.text_model, runtime) if settings.text_model else None
+        features = ItemFeatures.of(Catalogue(job.catalogue), Featuriser.load(job.catalogue), job.items, texts)
+        self._content = features.content
         self._name, self._histories, self._settings, self._runtime = name, histories, settings, runtime
         contexts = features.genre_count + 1 if name == "multisage" else 0
         self._builder = GraphBuilder(features, histories, bool(contexts), settings, sampler, runtime)
@@ -52,14 +52,20 @@ class ItemTrainer:
         self._schedule = _schedule_for(histories, settings)
         self._curve: list[CurvePoint] = []
 
-    def trial(self, split: Split) -> Learned:
-        graphs = self._builder.build(split.train)
-        validation = Validation(self._objective, graphs.features, graphs.items, split.validation)
+    def fit(self, data: TrainingData) -> Learned:
+        learned = self._trial(data.histories, data.validation) if data.validation else self._final()
+        return replace(learned, content=self._content)
+
+    def _trial(self, known: Histories, held_out: Histories) -> Learned:
+        graphs, questions = self._builder.build(known), next_items(held_out, known)
+        validation = None
+        if len(questions.users):
+            validation = Validation(self._objective, graphs.features, graphs.items, questions)
         batches = self._batches(graphs, 0)
         self._curve = fit(self._name, self._objective, batches, self._schedule, self._runtime, validation)
         return self._learned(graphs, *embed_all(self._encoder, graphs.features, graphs.items))
 
-    def final(self) -> Learned:
+    def _final(self) -> Learned:
         graphs, whole = self._builder.build(self._histories), self._schedule
         if self._curve:  # after a trial, a short run is enough to take in what it held out
             short = replace(
@@ -107,7 +113,7 @@ class ItemTrainer:
         tables["weights"] = np.array([SHARPNESS, float(weight)], np.float32)
         if objective.mask_scales.num_embeddings:
             tables |= self._masks(graphs)
-        return Learned(self._name, vectors.cpu().numpy(), self._curve, tables)
+        return Learned.of_graph("items", vectors.cpu().numpy(), self._curve, tables)
 
     def _masks(self, graphs: Graphs) -> dict[str, Array]:
         """A rare genre's mask rests on few pairs, so it is drawn back towards changing nothing."""

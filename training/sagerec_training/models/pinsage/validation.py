@@ -3,14 +3,12 @@
 import numpy as np
 import torch
 
-from sagerec_training.data.histories import Histories
-from sagerec_training.evaluation.holdout import next_pairs
+from sagerec_training.data.questions import Questions
 from sagerec_training.models.pinsage.blocks import ItemGraph
 from sagerec_training.models.pinsage.features import FeatureTable
 from sagerec_training.models.pinsage.objective import SHARPNESS, Objective
 from sagerec_training.nn.prefetch import moved
 
-_MAX_PAIRS = 10_000
 _MAX_RIVALS = 4000
 _PAIRS_AT_ONCE = 1024
 
@@ -19,18 +17,18 @@ class Validation:
     """The mean of 1 / log2(1 + rank) for each user's next item, among the most popular items."""
 
     def __init__(
-        self, objective: Objective, features: FeatureTable, graph: ItemGraph, held_out: Histories
+        self, objective: Objective, features: FeatureTable, graph: ItemGraph, questions: Questions
     ) -> None:
         self._objective = objective
-        pairs = next_pairs(held_out, _MAX_PAIRS)
+        pairs = questions.pasts.values[questions.pasts.offsets[1:] - 1], questions.wanted.values
         rivals = graph.degrees[-1].argsort(descending=True, stable=True)[:_MAX_RIVALS]
         named = [
             rivals,
-            *(torch.tensor(rows, device=rivals.device) for rows in (pairs.queries, pairs.targets)),
+            *(torch.tensor(rows, device=rivals.device) for rows in pairs),
         ]
         items, places = torch.cat(named).unique(return_inverse=True)
         block = graph.block(items, objective.settings.layers)
-        shares = torch.tensor(1 / np.bincount(pairs.people)[pairs.people], dtype=torch.float32)
+        shares = torch.tensor(1 / np.bincount(questions.users)[questions.users], dtype=torch.float32)
         parts = features.inputs(block.inputs), block.hops, graph.popularity(items), shares / shares.sum()
         self._inputs, self._hops, self._popularity, self._shares = moved(parts, objective.popularity.device)
         places = places.to(self._shares.device)

@@ -1,0 +1,136 @@
+"""What the whole site is taking now: trends, and pairs of items that people take one after the other."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from sagerec_index.live.catalogue import LiveCatalogue
+from sagerec_index.schema.events import LoggedEvent
+from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble
+from sagerec_index.version.events import from_log
+from sagerec_index.version.interactions import RECENT_EVENTS, Interactions
+from sagerec_index.version.neighbours import Neighbours
+from sagerec_index.version.trends import Trends
+
+TAKING = np.dtype([("user", np.uint64), ("time", np.int64), ("item", np.int32), ("people", np.float32)])
+"""A liked event, with the hash of its user's id and how many such events it stands for."""
+
+_MAX_WAITING = 50_000
+_PAIR_WINDOW = 3
+_BACKWARD_WEIGHT = 0.7
+_PAIR_HALF_LIFE = RECENT_EVENTS / 4  # in events, so that it follows the site's traffic
+
+
+@dataclass(frozen=True, eq=False)
+class SiteState:
+    """The activity as of one moment. A query reads one throughout."""
+
+    trends: Trends
+    recent: Array
+    """The latest `TAKING` records, oldest first, with one for each person and item."""
+
+    @cached_property
+    def pairs(self) -> Neighbours:
+        """For each item, the shares of what was lately taken near it. One person alone makes no pair."""
+        order = self.recent["user"].argsort(kind="stable")
+        users, items = self.recent["user"][order], self.recent["item"][order].astype(np.int64)
+        freshness = np.exp2((order - len(order)) / _PAIR_HALF_LIFE)
+        keys, weights = [], []
+        for gap in range(1, _PAIR_WINDOW + 1):
+            later = gap + np.flatnonzero(users[gap:] == users[:-gap])
+            first, second = items[later - gap], items[later]
+            keys += [first << 32 | second, second << 32 | first]
+            weights += [freshness[later] / gap, _BACKWARD_WEIGHT * freshness[later] / gap]
+        pairs, places, people = np.unique(np.concatenate(keys), return_inverse=True, return_counts=True)
+        totals, size = np.bincount(places, np.concatenate(weights)), len(self.trends.counts)
+        shares = totals / (np.bincount(pairs >> 32, totals, size)[pairs >> 32] + 1)
+        pairs, shares = pairs[people > 1], shares[people > 1]
+        rows = Ragged(offsets_of(np.bincount(pairs >> 32, minlength=size)), pairs.astype(np.int32))
+        return Neighbours(rows, shares.astype(np.float32))
+
+
+class Activity:
+    """Takes events at any time, and shows them in `state` at the next `advance`. Its memory is bounded."""
+
+    def __init__(self, interactions: Interactions, catalogue: LiveCatalogue) -> None:
+        self._rules, self._catalogue = interactions.rules, catalogue
+        users = interactions.events.offsets.searchsorted(interactions.recent, "right") - 1
+        stored = interactions.events.values[interactions.recent]
+        self.state = SiteState(interactions.trends, takings_of(interactions.ids.hashes[users], stored))
+        self.position = 0
+        """Of the latest event that `state` includes."""
+        self._added = 0
+        self._pending: list[Array] = []
+        self._waiting: deque[tuple[LoggedEvent, float]] = deque(maxlen=_MAX_WAITING)
+        """Events of items that the catalogue doesn't have yet."""
+        self._catalogue_size = catalogue.size
+        self._lock = Lock()
+
+    def add(self, events: Sequence[LoggedEvent], stands_for: float = 1) -> None:
+        """In the log's order. Where they are a sample of a long backlog, each stands for several."""
+        with self._lock:
+            self._add(events, np.full(len(events), stands_for))
+            self._added = events[-1].position if events else self._added
+
+    def add_takings(self, takings: Array) -> None:
+        with self._lock:
+            self._pending.append(takings)
+
+    def advance(self) -> bool:
+        """Returns whether `state` has changed."""
+        with self._lock:
+            if self._waiting and self._catalogue_size != self._catalogue.size:
+                events, people = zip(*self._waiting, strict=True)
+                self._waiting.clear()
+                self._add(events, np.array(people))
+            self._catalogue_size, self.position = self._catalogue.size, self._added
+            if not self._pending:
+                return False
+            takings, self._pending = np.concatenate(self._pending), []
+            self.state = self._after(takings)
+            return True
+
+    def forget(self, user_id: str) -> None:
+        """Drops what names a person. Their share of the counts stays."""
+        user = np.uint64(xxh3_64_intdigest(user_id.encode()))
+        with self._lock:
+            self._pending = [takings[takings["user"] != user] for takings in self._pending]
+            self._waiting = deque((w for w in self._waiting if w[0].user_id != user_id), _MAX_WAITING)
+            self.state = SiteState(self.state.trends, self.state.recent[self.state.recent["user"] != user])
+
+    def _add(self, events: Sequence[LoggedEvent], people: Array) -> None:
+        row = self._catalogue.row
+        known = {id: -1 if (found := row(id)) is None else found for id in {e.item_id for e in events}}
+        records = from_log(
+            self._rules, events, np.array([known[event.item_id] for event in events], np.int32)
+        )
+        users = np.array([xxh3_64_intdigest(event.user_id.encode()) for event in events], np.uint64)
+        takings = takings_of(users, records)
+        takings["people"] = people * (records["weight"] > 0)
+        unknown = np.flatnonzero((records["item"] < 0) & (takings["people"] > 0)).tolist()
+        self._waiting.extend((events[place], people[place]) for place in unknown)
+        self._pending.append(takings)
+
+    def _after(self, takings: Array) -> SiteState:
+        """Every event moves the clock. One counts unless its person lately took the same item."""
+        trends, recent = self.state.trends, self.state.recent
+        trends = trends.at(trends.clock.after(takings["time"]))
+        takings = takings[(takings["item"] >= 0) & (takings["people"] > 0)]
+        both = np.concatenate([recent, takings])
+        firsts = np.unique(scramble(both["user"]) + both["item"].astype(np.uint64), return_index=True)[1]
+        takings = both[np.sort(firsts[firsts >= len(recent)])]
+        trends = trends.counting(self._catalogue.size, takings["item"], takings["time"], takings["people"])
+        return SiteState(trends, np.concatenate([recent, takings])[-RECENT_EVENTS:].copy())
+
+
+def takings_of(user_hashes: Array, events: Array) -> Array:
+    """`TAKING` records [n] for `EVENT` records [n]."""
+    takings = np.empty(len(events), TAKING)
+    takings["user"], takings["time"], takings["item"] = user_hashes, events["time"], events["item"]
+    takings["people"] = 1
+    return takings

@@ -1,0 +1,106 @@
+"""What every served model does: for a query's context, it proposes candidates and scores rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from sagerec_index.live.activity import SiteState
+from sagerec_index.live.items import LiveItems
+from sagerec_index.query.filters import Eligible, Mask
+from sagerec_index.version.arrays import Array
+from sagerec_index.version.models import ModelFiles
+from sagerec_index.version.neighbours import View
+from sagerec_index.version.version import Version
+
+Question = Literal["similar", "recommend", "repeat", "basket", "trending"]
+"""What is asked. `repeat` is a recommendation that may hold what the person has taken before."""
+
+Signals = dict[str, Array | float]
+"""What the ranker learns from, by name: a number for each row, or one for all."""
+
+
+class OwnItems(NamedTuple):
+    """What a person has liked, each item once, with the one that they took last at the end."""
+
+    rows: Array
+    event_items: Array
+    """[events]: for each liked event, its item's place in `rows`."""
+    ages: Array
+    """[events]: in seconds of the site's clock."""
+    visits: Array
+    """[events]: the number of each one's visit, counted from 0."""
+
+
+@dataclass(slots=True)
+class QueryContext:
+    """What a query says of the item or the person asking, as rows of the catalogue."""
+
+    question: Question
+    model: str
+    """The one that answers alone, and whose order goes on past the ranker's candidates."""
+    site: SiteState
+    seeds: View
+    """What the item model moves towards. The weights add up to 1."""
+    views: dict[str, View]
+    """Ever shorter ends of the history, longest first. Empty for a stranger."""
+    barred: Array
+    """Rows that are never results, in ascending order."""
+    named: list[int] = field(default_factory=list)
+    """The seeds that the request itself gave. Only these may be named in an explanation."""
+    seen: str = "exclude"
+    own: OwnItems | None = None
+    user: int | None = None
+    """The person's row in the version."""
+    stored: Array | None = None
+    """What the version's models know the user to have liked, where that is no longer all of `own`."""
+    liked: list[int] = field(default_factory=list)
+    unliked: list[int] = field(default_factory=list)
+    mask: Mask = field(default_factory=dict)
+    strict: bool = True
+    likeness: float = 0
+
+    @property
+    def crowd(self) -> float:
+        """How much it counts what people take next: in full up to likeness 0.5, and not at all at 1."""
+        return min(1.0, 2 * (1 - self.likeness)) if self.views else 1.0
+
+
+class Scores(ABC):
+    """One model's view of one query."""
+
+    @abstractmethod
+    def best(self, eligible: Eligible, count: int) -> Array:
+        """At most `count` eligible rows, best first. Fewer mean that the model has nothing to say of the rest."""
+
+    @abstractmethod
+    def of(self, rows: Array) -> Array:
+        """[rows]: the logits that the model ranks by when it answers alone."""
+
+    @abstractmethod
+    def signals(self, rows: Array) -> Signals: ...
+
+    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
+        """For the ranker: rows, best first, and how many are wanted once up to `spare` have been barred."""
+        yield self.best(eligible, spare + 30), 30
+
+    def steering(self, rows: Array) -> Array | float:
+        """[rows]: what likeness, masks and dislikes add to the ranker's logits."""
+        return 0
+
+
+class Scorer(ABC):
+    """Serves one model of one version. Threads share it."""
+
+    per_person: ClassVar[tuple[str, ...]] = ()
+    """The model's tables that have a row for each user. Erasure takes the person out of these."""
+
+    def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
+        self.name, self.files, self.version, self.items = files.name, files, version, items
+
+    @abstractmethod
+    def scores(self, context: QueryContext) -> Scores | None:
+        """None where the model has nothing to go on."""
+
+    def warm_up(self) -> None:  # noqa: B027 (most have nothing to do)
+        """Does ahead of time what the first query would otherwise wait for."""
