@@ -79,7 +79,7 @@ class Snapshot:
             return self.recommender.item(text)
         if catalogue.trained.ids.row(text) is not None:
             raise UnknownItemError(f"the item {text!r} is hidden")
-        for item in self.search(text, 1) if text.strip() else []:
+        for item in self.recommender.search(text, 1, titles_only=True) if text.strip() else []:
             # A number is more likely a wrong id than a part of a title, unless it is all of one.
             if not text.isdecimal() or name_of(item.title).words == (text,):
                 return item

@@ -20,7 +20,7 @@ ROUTES = {
     ],
     Access.READER: [
         *("GET /similar/{movie_id:id}", "POST /context-query", "POST /recommend", "POST /batch"),
-        *("GET /items", "GET /items/{id:id}", "GET /genres", "GET /map"),
+        *("GET /items", "GET /items/{id:id}", "GET /genres", "GET /map", "POST /map"),
         *("GET /model", "GET /versions", "GET /metrics"),
     ],
     Access.EVENTS: [],

@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import orjson
 from rapidfuzz import fuzz, process
 
 from sagerec_index.schema.answers import Item
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.errors import QueryError, UnknownItemError
-from sagerec_index.version.arrays import Array
 from sagerec_index.version.catalogue import Catalogue, card
 from sagerec_index.version.item_table import NO_YEAR
-from sagerec_index.version.title_index import name_length, search_words
-from sagerec_index.version.titles import words_of, year_of
+from sagerec_index.version.titles import year_of
 
 _GENRES_NAMED_IN_ERRORS = 30
-_EXACT = 2**40  # outweighs any popularity
 
 
 @dataclass(frozen=True)
@@ -77,28 +73,6 @@ class LiveCatalogue:
         if number is None:
             raise QueryError(option, f"unknown genre {name!r}. {self._valid_genres(name)}")
         return number
-
-    def search(self, text: str, count: int, popularity: Array) -> list[int]:
-        """Titles that hold the words of `text`: exact ones first, then the most taken."""
-        words, length, titles = search_words(text), name_length(text), self.trained.titles
-        if text.strip() and not words:
-            return []
-        matches = titles.holding(words, whole=False)
-        matches[self.replaced] = False
-        is_exact = titles.holding(words, whole=True) & (titles.name_lengths == length) & bool(words)
-        rows = np.flatnonzero(matches)
-        keys = -(is_exact[rows] * _EXACT + popularity[rows])
-        if len(rows) > count:
-            best = keys <= np.partition(keys, count)[count]
-            rows, keys = rows[best], keys[best]
-        order = keys.argsort(kind="stable")[:count]
-        found = list(zip(keys[order].tolist(), rows[order].tolist(), strict=True))
-        for row, item in self.edited.items():
-            own = words_of(item.title)
-            if all(any(whole.startswith(word) for whole in own) for word in words):
-                exact = bool(words) and {*words} <= {*own} and name_length(item.title) == length
-                found.append((-(exact * _EXACT + (popularity[row] if row < len(popularity) else 0)), row))
-        return [row for _, row in sorted(found)[:count]]
 
     def _apply(self, edit: Edit) -> None:
         row = self.trained.ids.row(edit.id)

@@ -15,13 +15,15 @@ from sagerec_index.query.context import Past, People, PersonLog, RowFinder, Subj
 from sagerec_index.query.diversity import Ranked, diversified
 from sagerec_index.query.explain import Explainer
 from sagerec_index.query.filters import Selection
+from sagerec_index.query.item_map import item_map
 from sagerec_index.query.ranker import Ranker
-from sagerec_index.schema.answers import Answer, Item, ItemMap, MapPoint
+from sagerec_index.schema.answers import Answer, Item, ItemMap
 from sagerec_index.schema.errors import QueryError
 from sagerec_index.schema.manifest import RANKER, REPEATS_MODEL
 from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery
 from sagerec_index.scorers.interface import QueryContext
 from sagerec_index.scorers.registry import SCORERS
+from sagerec_index.search.items import ItemSearch
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.version import Version
 
@@ -86,6 +88,7 @@ class Recommender:
         }
         self.rankers = Ranker.all_of(version.models[RANKER]) if RANKER in version.models else {}
         self._explain = Explainer(version, self.items)
+        self._item_search = ItemSearch(version, self.items)
         self._opening = orjson.dumps({"version": self.manifest.version})[:-1]
         self._heads: dict[Hashable, _Head] = {}
         self._epoch, self._epoch_revision = 0, self.items.revision
@@ -184,19 +187,12 @@ class Recommender:
     def item(self, id: str) -> Item:
         return self.catalogue.item(self.catalogue.require(id))
 
-    def search(self, text: str, count: int = 10) -> list[Item]:
-        """Items whose title has words that begin like those of `text`. With no text, the most taken."""
-        rows = self.catalogue.search(text, count, self.version.interactions.popularity)
-        return [self.catalogue.item(row) for row in rows]
+    def search(self, text: str, count: int = 10, *, titles_only: bool = False) -> list[Item]:
+        """Items by their titles and ids, forgiving of typos. With no text, the most taken."""
+        return self._item_search.search(text, count, titles_only=titles_only)
 
-    def map(self) -> ItemMap:
-        placed = zip(self.version.map_rows.tolist(), self.version.map_points.tolist(), strict=True)
-        points = [
-            MapPoint(**orjson.loads(self.catalogue.card(row)), x=round(x, 4), y=round(y, 4))
-            for row, (x, y) in placed
-            if row not in self.catalogue.hidden
-        ]
-        return ItemMap(version=self.manifest.version, points=points)
+    def map(self, ids: Collection[str] | None = None) -> ItemMap:
+        return item_map(self.version, self.items, ids)
 
     def _log_of(self, query: Query) -> PersonLog:
         if not isinstance(query, RecommendQuery) or query.user_id is None:

@@ -8,6 +8,7 @@ import orjson
 
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Ragged, Texts
+from sagerec_index.version.id_index import IdIndex
 from sagerec_index.version.ids import Ids
 from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.title_index import TitleIndex
@@ -25,7 +26,8 @@ class Catalogue:
         self.genre_names = [names[number].decode() for number in range(len(names))]
         self.tags = Ragged.load(folder, "item_tags")
         self.tag_names = Texts.load(folder, "item_tags.names")
-        self.titles = TitleIndex(folder)
+        self.titles = TitleIndex.load(folder)
+        self.id_index = IdIndex.load(folder)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,7 +49,8 @@ class Catalogue:
         by_item, genre_count = _write_labels(folder, "item_genres", genres)
         by_item.inverted(genre_count).save(folder, "genre_members")
         _write_labels(folder, "item_tags", tags)
-        TitleIndex.write(folder, titles)
+        TitleIndex.of(titles).save(folder)
+        IdIndex.of(ids).save(folder)
 
 
 def card(id: str, title: str, genres: Sequence[str]) -> bytes:

@@ -12,11 +12,13 @@ import numpy as np
 from sagerec_index.schema.events import EventRules
 from sagerec_index.schema.manifest import FORMAT, REPEATS_MODEL, TREND_MODEL, Manifest
 from sagerec_index.version import arrays
-from sagerec_index.version.arrays import Ragged
+from sagerec_index.version.arrays import Ragged, Texts
 from sagerec_index.version.events import plain_events
+from sagerec_index.version.id_index import IdIndex
 from sagerec_index.version.ids import Ids
 from sagerec_index.version.interactions import Interactions
 from sagerec_index.version.models import INDEX, NETWORK, folder_of
+from sagerec_index.version.title_index import Spellings
 from sagerec_index.version.trends import DEFAULT_BLEND
 
 _MODEL_FILE = re.compile(r"(items|users|histories)(_index)?\.(.+)")
@@ -45,6 +47,10 @@ def _upgrade_format_1(source: Path, manifest: Manifest, target: Path) -> None:
             place = folder_of(target, by_task[found[1]]) / own  # type: ignore[index]
         if not name.startswith(("user_", "item_users")):
             place.symlink_to(source.absolute() / name)
+
+    words = Texts.load(source, "title_words")
+    Spellings.of([words[number].decode() for number in range(len(words))]).save(target)
+    IdIndex.of(Ids.load(source, "item_ids")).save(target)
 
     seen, size = Ragged.load(source, "user_items"), len(arrays.load(source, "item_years"))
     steps = np.arange(len(seen.values)) - seen.offsets[1:].repeat(seen.lengths)

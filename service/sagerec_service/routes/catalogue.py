@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Body, Query
 from pydantic import BaseModel, Field
 
 from sagerec_index.schema.answers import Item, ItemMap
 from sagerec_index.schema.base import Strict
-from sagerec_index.schema.requests import MAX_RESULTS
+from sagerec_index.schema.requests import MAX_RESULTS, IdList
 from sagerec_service.access import Access
-from sagerec_service.routes.common import CurrentRecommender, ServedItemId
+from sagerec_service.routes.common import EXAMPLE_ITEMS, CurrentRecommender, ServedItemId
 from sagerec_service.routing import Router
 
 router = Router("Catalogue")
@@ -17,9 +17,14 @@ router = Router("Catalogue")
 
 class Search(Strict):
     q: str = Field("", max_length=200, examples=["toy sto"])
-    """The beginnings of a title's words."""
+    """Words of a title or their beginnings, or a part of an id. Typos are forgiven."""
     k: int = Field(10, ge=1, le=MAX_RESULTS)
     """How many items to return."""
+
+
+class MapRequest(Strict):
+    ids: IdList
+    """The items to place. Unknown and hidden ones are left out."""
 
 
 class Items(BaseModel):
@@ -32,7 +37,7 @@ class Genres(BaseModel):
 
 @router.get("/items", Access.READER, errors=(422, 503))
 def search(search: Annotated[Search, Query()], recommender: CurrentRecommender) -> Items:
-    """Searches the titles: exact matches first, then the most taken. Without `q`, the most taken of all."""
+    """Searches titles and ids: exact matches first, then the most taken. Without `q`, the most taken."""
     return Items(items=recommender.search(search.q, search.k))
 
 
@@ -52,3 +57,12 @@ async def genres(recommender: CurrentRecommender) -> Genres:
 def item_map(recommender: CurrentRecommender) -> ItemMap:
     """Items placed on a plane by their embeddings. Of a large catalogue, a sample."""
     return recommender.map()
+
+
+@router.post("/map", Access.READER, errors=(400, 413, 422, 503))
+def place_on_map(
+    wanted: Annotated[MapRequest, Body(openapi_examples={"items": {"value": {"ids": EXAMPLE_ITEMS}}})],
+    recommender: CurrentRecommender,
+) -> ItemMap:
+    """These items' places on the map. One that its sample lacks lies beside the most similar that it has."""
+    return recommender.map(wanted.ids)

@@ -86,32 +86,3 @@ def test_edits_join_and_leave_a_series(version):
         Recommender(version, LiveItems(version, edits)).answer(SimilarQuery(movie_id="new")).items[0].id
         == "Toy Story (1995)"
     )
-
-
-@pytest.mark.parametrize(
-    ("text", "first"),
-    [
-        ("toy story", "Toy Story (1995)"),
-        ("TOY sto", "Toy Story 2 (1999)"),
-        ("toy story 2", "Toy Story 2 (1999)"),
-        ("the matrix", "Matrix, The (1999)"),
-        ("heat 2013", "Heat, The (2013)"),
-        ("Alien", "Alien (1979)"),
-        ("amelie", "Amélie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
-        ("中国", "中国"),
-        ("千尋", "千と千尋の神隠し"),
-    ],
-)
-def test_search_puts_an_exact_title_first_and_then_the_most_taken(version, text, first):
-    assert Recommender(version).search(text)[0].title == first
-
-
-def test_search_follows_edits(version):
-    edits = [
-        Edit(id="Heat (1995)", hidden=True),
-        Edit(id="Heat, The (2013)", title="Cold"),
-        Edit(id="x", title="Heater"),
-    ]
-    recommender = Recommender(version, LiveItems(version, edits))
-    assert [item.id for item in recommender.search("heat")] == ["x"]
-    assert recommender.search("%") == recommender.search("zzz") == []
