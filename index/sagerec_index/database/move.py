@@ -12,6 +12,7 @@ from sagerec_index.schema.errors import StoreError
 
 TOPICS = [
     "sagerec_index.live.edit_tables",
+    "sagerec_index.live.events.tables",
 ]
 """The modules that declare a `TOPIC`."""
 

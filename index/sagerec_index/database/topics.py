@@ -85,6 +85,15 @@ class Transaction:
         """An insert with `on_conflict_do_update` and `on_conflict_do_nothing`."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def wipe(self, table: sql.Table, where: sql.ColumnElement[bool]) -> int:
+        """Deletes personal data. In SQLite the rows stay, with nothing but their primary key.
+
+        A deletion there moves the rows around it, and leaves copies of them that no later deletion reaches.
+        """
+        blank = {column.name: None for column in table.columns if not column.primary_key}
+        statement = table.update().values(blank) if self.is_sqlite else table.delete()
+        return self.connection.execute(statement.where(where)).rowcount
+
 
 @dataclass(frozen=True)
 class TopicState:

@@ -1,9 +1,10 @@
 """What the whole site is taking now: trends, and pairs of items that people take one after the other."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from threading import Lock
 
 import numpy as np
@@ -71,7 +72,7 @@ class Activity:
         self._catalogue_size = catalogue.size
         self._lock = Lock()
 
-    def add(self, events: Sequence[LoggedEvent], stands_for: float = 1) -> None:
+    def add(self, events: Sequence[LoggedEvent], stands_for: float | Array = 1) -> None:
         """In the log's order. Where they are a sample of a long backlog, each stands for several."""
         with self._lock:
             self._add(events, np.full(len(events), stands_for))
@@ -95,13 +96,16 @@ class Activity:
             self.state = self._after(takings)
             return True
 
-    def forget(self, user_id: str) -> None:
-        """Drops what names a person. Their share of the counts stays."""
-        user = np.uint64(xxh3_64_intdigest(user_id.encode()))
+    def forget(self, erased_among: Callable[[Array], Array]) -> None:
+        """Drops what names the people whose hashes `erased_among` picks. Their share of the counts stays."""
         with self._lock:
-            self._pending = [takings[takings["user"] != user] for takings in self._pending]
-            self._waiting = deque((w for w in self._waiting if w[0].user_id != user_id), _MAX_WAITING)
-            self.state = SiteState(self.state.trends, self.state.recent[self.state.recent["user"] != user])
+            waiting = np.array([xxh3_64_intdigest(w[0].user_id.encode()) for w in self._waiting], np.uint64)
+            recent, pending = self.state.recent, np.concatenate([self.state.recent[:0], *self._pending])
+            erased = erased_among(np.unique(np.concatenate([waiting, recent["user"], pending["user"]])))
+            # Even when empty, this makes the next `advance` drop the lists that are remembered for people.
+            self._pending = [pending[~np.isin(pending["user"], erased)]]
+            self._waiting = deque(compress(self._waiting, ~np.isin(waiting, erased)), _MAX_WAITING)
+            self.state = SiteState(self.state.trends, recent[~np.isin(recent["user"], erased)])
 
     def _add(self, events: Sequence[LoggedEvent], people: Array) -> None:
         row = self._catalogue.row

@@ -108,11 +108,6 @@ class Recommender:
         if self.activity.advance() or revision != self._epoch_revision:
             self._epoch, self._epoch_revision, self._heads = self._epoch + 1, revision, {}
 
-    def forget(self, user_id: str) -> None:
-        """Drops from memory what names this person."""
-        self.activity.forget(user_id)
-        self._heads = {}
-
     def warm_up(self) -> None:
         """Does ahead of time what the first queries would otherwise wait for."""
         for scorer in self.scorers.values():

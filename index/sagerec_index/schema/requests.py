@@ -24,7 +24,7 @@ MAX_RULES = 5
 DEFAULT_LIKENESS = 0.5
 
 
-def _spell_integer(value: object) -> object:
+def spell_integer(value: object) -> object:
     if type(value) is str or isinstance(value, bool) or not isinstance(value, Integral):
         return value
     return str(value)
@@ -47,7 +47,7 @@ _MASK_FORMS = (
 Id = Annotated[
     str,
     StringConstraints(min_length=1, max_length=MAX_ID_LENGTH),
-    BeforeValidator(_spell_integer, json_schema_input_type=str | int),
+    BeforeValidator(spell_integer, json_schema_input_type=str | int),
 ]
 IdList = Annotated[tuple[Id, ...], Field(max_length=MAX_IDS, fail_fast=True)]
 Genre = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)]

@@ -16,7 +16,9 @@ class StoreSettings(Strict):
     store: str = Field("store", min_length=1)
     """A folder, or an fsspec URL such as s3://bucket/path."""
     database_url: SecretStr | None = None
-    """A postgresql:// URL for the live edits and, with a remote store, the training lock."""
+    """A postgresql:// URL for the live edits and events and, with a remote store, the training lock."""
+    keep_events_days: float | None = Field(None, gt=0)
+    """Each training deletes the live events that are older than this. By default they stay."""
     keep_versions: int = Field(5, ge=2)
     """How many of the newest versions are kept. The live one and the one before it always are."""
     cache_dir: Path | None = None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from sagerec_index.database.database import Database
 from sagerec_index.live.edits import Edits
+from sagerec_index.live.events.log import EventLog
 from sagerec_index.schema.errors import DamagedVersionError, FormatError, NoModelError, StoreError
 from sagerec_index.schema.manifest import Contents, Manifest, Model
 from sagerec_index.store.backend import Backend, reported
@@ -43,6 +44,7 @@ class Store:
             self.backend = LocalBackend(Path(location).expanduser().absolute())
         self.database = Database(self.backend, settings.database_url)
         self.edits = Edits(self.backend, self.database)
+        self.events = EventLog(self.database, settings.keep_events_days)
 
     def ledger(self) -> Ledger:
         return Ledger.parse(self.backend.read_ledger())

@@ -1,0 +1,1 @@
+"""The log of live events, and what follows it."""
