@@ -24,7 +24,9 @@ TRACES = [
 
 
 def publish(store):
-    return stores.publish(store, DATA, people={"lightgcn": Learned.of_graph("users", ITEMS, [], {"queries": PEOPLE})})
+    return stores.publish(
+        store, DATA, people={"lightgcn": Learned.of_graph("users", ITEMS, [], {"queries": PEOPLE})}
+    )
 
 
 def traces_in(store, folder):
