@@ -9,6 +9,10 @@ class DataError(SagerecError):
     """The input can't be read, or can't be trained on."""
 
 
+class TooLittleDataError(DataError):
+    """The input is readable, but holds nothing to learn from."""
+
+
 class TrainingError(SagerecError):
     """Training produced nothing that could be served."""
 

@@ -67,6 +67,8 @@ class Model(Stored):
 class DataSummary(Stored):
     fingerprint: str
     """Equal for equal data, whatever the files' form or row order."""
+    files_fingerprint: str = ""
+    """The same of the files alone, without the store's events. Empty where there were none."""
     users: int
     items: int
     active_items: int

@@ -8,11 +8,14 @@ from sagerec_index.schema.events import EventRules, Meaning
 _WORDS: dict[Meaning, str] = {
     "dislike": "dislike[sd]?|thumbsdown|downvote[sd]?|notinterested",
     "return": "(return|refund|void|chargeback)(s|ed)?|cancel(s|l?ed|l?ation)?",
-    "abandonment": "fail(ed|ure)?|declined|rejected|expired|abandon(ed)?|remove[sd]?|removefromcart",
+    "abandonment": "fail(ed|ure)?|declined|rejected|expired|abandon(ed)?|remove[sd]?|removefromcart"
+    "|denied|trash|draft|fraud(ulent)?|un(like|favou?rite)d?",
     "view": "(page)?view(s|ed)?|click(s|ed)?|impressions?|cart|addtocart|basket|wishlist|begin|started",
     "purchase": "purchase[sd]?|buy|bought|order(s|ed)?|paid|sale|transaction|completed?|shipped|delivered"
     "|fulfilled|like[sd]?|thumbsup|upvote[sd]?|favou?rited?",
 }
+# What these words come with did not happen, or not to all of an order.
+_QUALIFIER = re.compile("partial(ly)?|partly|not?|request(ed)?|declined|denied|rejected")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -25,9 +28,24 @@ def meaning_of(name: str, rules: EventRules) -> Meaning:
     for declared, meaning in rules.meanings.items():
         if plain(declared) == plain(name):
             return meaning
-    words = [plain(name), *(word.lower() for word in _WORD.findall(name))]
+    words = _words(name)
     fitting = (m for m, pattern in _WORDS.items() if any(re.fullmatch(pattern, word) for word in words))
-    return next(fitting, "other")
+    meaning = next(fitting, "other")
+    return "other" if meaning == "return" and any(map(_QUALIFIER.fullmatch, words)) else meaning
+
+
+def is_status(name: str) -> bool:
+    """True of "refunded", which describes an order, but not of "refund", which may have its own number."""
+    return any(re.fullmatch("(return|refund|void|cancell?)ed", word) for word in _words(name))
+
+
+def _words(name: str) -> list[str]:
+    whole = plain(name)
+    return [
+        whole,
+        re.sub("^(order|item|product)", "", whole),
+        *(word.lower() for word in _WORD.findall(name)),
+    ]
 
 
 def weight_of(name: str, rules: EventRules) -> float:

@@ -15,7 +15,7 @@ from xxhash import xxh32_intdigest
 
 from sagerec_index.schema.events import EventRules, LoggedEvent, Meaning
 from sagerec_index.version.arrays import Array, scramble
-from sagerec_index.version.event_types import meaning_of, plain, weight_of
+from sagerec_index.version.event_types import is_status, meaning_of, plain, weight_of
 
 SECOND = 1_000_000
 _SAME_EVENT_WITHIN = 60 * SECOND
@@ -42,6 +42,7 @@ EVENT = np.dtype(
         ("order", np.uint32),  # `label` of the order id
         ("rating", np.float16),  # 0 where there is none
         ("kind", np.int8),
+        ("is_status", np.bool_),  # a return such as "cancelled", which speaks of its own order alone
     ],
     align=True,
 )
@@ -60,8 +61,8 @@ def classify(
     `types` [n] holds places in `names`, where "" is no type. `ratings` and `quantities` [n] are NaN where
     missing, and `orders` [n] holds labels.
     """
-    described = np.array([_describe(name, rules) for name in names], np.float64).reshape(-1, 5).T
-    labels, weights, named_kinds, is_open, is_browsing = described
+    described = np.array([_describe(name, rules) for name in names], np.float64).reshape(-1, 6).T
+    labels, weights, named_kinds, is_open, is_browsing, statuses = described
     events = np.zeros(len(types), EVENT)
     events["type"], events["order"] = labels.astype(np.uint32)[types], orders
 
@@ -76,6 +77,8 @@ def classify(
         events["rating"] = np.where(is_rated, ratings, 0).clip(-1e4, 1e4)
         kinds[is_rated & (ratings >= rules.min_rating) & (kinds == Kind.VIEW)] = Kind.PURCHASE
         kinds[is_rated & (ratings < rules.min_rating)] = Kind.DISLIKE
+    if statuses.any():
+        events["is_status"] = statuses.astype(bool)[types] & (orders > 0) & ~(quantities < 0)
     events["kind"] = kinds
     events["weight"] = weights.astype(np.float32)[types] * (kinds < Kind.RETURN)
     return events
@@ -122,7 +125,7 @@ def in_order(events: Array) -> Array:
 
 
 def history_of(events: Array, users: Array | None = None) -> History:
-    """`events` [n] are ordered by user, and each pair's by time and kind. `users` [n] is left out for one person's."""
+    """`events` [n] are ordered by user, and each pair's by time and kind. One person's need no `users` [n]."""
     packed = events["item"].astype(np.int64) << 32 | np.arange(len(events))
     packed.sort()  # several times quicker than a stable argsort
     places, items = packed & 0xFFFFFFFF, packed >> 32
@@ -171,15 +174,17 @@ def already_known(new: Array, new_users: Array, known: Array, known_users: Array
     return found
 
 
-def _describe(name: str, rules: EventRules) -> tuple[int, float, Kind, bool, bool]:
+def _describe(name: str, rules: EventRules) -> tuple[int, float, Kind, bool, bool, bool]:
     return _described(name, tuple(rules.weights.items()), tuple(rules.meanings.items()))
 
 
 @lru_cache(1024)
 def _described(
     name: str, weights: tuple[tuple[str, float], ...], meanings: tuple[tuple[str, Meaning], ...]
-) -> tuple[int, float, Kind, bool, bool]:
-    """A type's label, weight and kind, whether it may be a purchase, and whether it can't be a return."""
+) -> tuple[int, float, Kind, bool, bool, bool]:
+    """A type's label, weight and kind, whether it may be a purchase, whether it can't be a return, and
+    whether it is an order's status.
+    """
     rules = EventRules(weights=dict(weights), meanings=dict(meanings))
     meaning, weight = meaning_of(name, rules), weight_of(name, rules)
     kinds = {"purchase": Kind.PURCHASE} if weight else {"return": Kind.RETURN, "dislike": Kind.DISLIKE}
@@ -190,17 +195,23 @@ def _described(
         kinds.get(meaning, Kind.VIEW),
         meaning == "other" and weight > 0,
         is_browsing,
+        meaning == "return" and is_status(name),
     )
 
 
 def _ends_disliked(events: Array) -> bool:
     """For the events of one user and item."""
     is_disliked, kept, latest = False, 0.0, 0.0
-    for kind, quantity, weight in events[["kind", "quantity", "weight"]].tolist():
+    orders: set[int] = set()
+    fields = ["kind", "quantity", "weight", "order", "is_status"]
+    for kind, quantity, weight, order, is_own in events[fields].tolist():
         if kind == Kind.PURCHASE and weight:
             is_disliked, kept, latest = False, kept + quantity, quantity or latest
+            orders.add(order)
         elif kind == Kind.RETURN:
-            kept -= quantity or latest
+            # Cancelling a second order leaves what the first one brought.
+            if not is_own or order in orders or 0 in orders:
+                kept -= quantity or latest
             if kept <= 1e-6 * latest:  # weighed goods come in fractions, which round
                 is_disliked, kept = True, 0.0
         elif kind == Kind.DISLIKE:

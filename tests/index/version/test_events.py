@@ -49,6 +49,9 @@ def spelled(text):
         ("-5 +1 +1 -1", 1),
         ("cancelled paid paid", 1),
         ("paid wc-refunded", 0),
+        ("paid partially_refunded", 1),
+        ("paid ReturnRejected", 1),
+        ("paid ordercancelled", 0),
         ("Kauf Retoure", 0),
         ("failed", 0),
         ("remove_from_cart", 0),
@@ -64,6 +67,20 @@ def spelled(text):
 )
 def test_what_a_story_comes_to(story, weight):
     assert history_of(records(*spelled(story))).weights == pytest.approx([weight])
+
+
+@pytest.mark.parametrize(
+    ("bought", "event", "order", "weight"),
+    [
+        ("1", "cancelled", "2", 1),
+        ("1", "refunded", "1", 0),
+        ("1", "return", "R7", 0),
+        (None, "refunded", "2", 0),
+    ],
+)
+def test_a_status_undoes_only_its_own_order(bought, event, order, weight):
+    events = records({"event": "paid", "order": bought}, {"event": event, "order": order, "quantity": 1})
+    assert history_of(events).weights.tolist() == [weight]
 
 
 def test_an_item_stands_where_it_was_first_liked():

@@ -1,6 +1,6 @@
 """Training's input, in one canonical order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,6 +18,14 @@ from sagerec_training.data.histories import Histories
 
 
 @dataclass(frozen=True)
+class FilesSummary:
+    """The files before any live data joins them, so that the gate can tell a truncated export."""
+
+    fingerprint: str = ""
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Dataset:
     """The same data gives the same `Dataset`, whatever order it came in."""
 
@@ -32,7 +40,7 @@ class Dataset:
     """The rows of users with so many events that only their latest are trained on."""
     log_position: int = 0
     """Live events up to this position are among `events`."""
-    events_from_files: int = 0
+    files: FilesSummary = field(default_factory=FilesSummary)
 
     @classmethod
     def of(
@@ -93,11 +101,12 @@ class Dataset:
                 digest.update(np.ascontiguousarray(array).data)
         described = {"a title": items.titles, "a genre": items.genres}
         counts = {f"items with {name}": sum(map(bool, column)) for name, column in described.items()}
-        counts["events from files"] = self.events_from_files
+        counts |= {f"{name} from files": count for name, count in self.files.counts.items()}
         for name, column in items.attributes.items():
             counts[f"items with the attribute {name}"] = sum(value is not None for value in column.values)
         return DataSummary(
             fingerprint=digest.hexdigest(),
+            files_fingerprint=self.files.fingerprint,
             users=histories.user_count,
             items=histories.item_count,
             active_items=int(np.count_nonzero(histories.degrees)),

@@ -35,6 +35,15 @@ def test_an_event_that_the_files_also_hold_counts_once():
     assert (dataset.log_position, dataset.summary().counts["events from files"]) == (3, 2)
 
 
+def test_the_files_are_measured_apart_from_live_data():
+    log, items = write("log.csv", "user,item\nu,a\nv,a\nv,b\n"), write("items.csv", "item,title\na,A\nc,C\n")
+    alone = read(log, items)[0].summary()
+    joined = read(log, items, live=live(("w", "d", 0), erased_at=erased(u=0)))[0].summary()
+    assert alone.files_fingerprint == joined.files_fingerprint != read(log)[0].summary().files_fingerprint
+    names = ("events", "users", "items", "items with events")
+    assert [joined.counts[f"{name} from files"] for name in names] == [3, 2, 3, 2]
+
+
 def test_the_log_alone_with_a_catalogue():
     items = write("items.csv", "sku,title\na,Tea\nc,Pot\n")
     dataset, _ = read(None, items, live=live(("u", "b", 9), ("u", "a", 1)))
@@ -67,10 +76,10 @@ def test_a_few_live_events_keep_their_order_but_give_none_to_the_files():
     assert (dataset.timed, weights(dataset, "u")["c"]) == (False, 1)
 
 
-def test_a_merge_moves_rows_and_events():
+def test_a_merge_moves_the_rows_of_the_files():
     log = write("log.csv", f"user,item,time\nsession,a,{T}\nu,b,{T + 1}\n")
     dataset, _ = read(log, live=live(("session", "c", 2), ("u", "a", 3), merges={"session": "u"}))
-    assert (list(dataset.user_ids), history(dataset, "u")) == (["u"], ["a", "b", "c"])
+    assert {user: history(dataset, user) for user in dataset.user_ids} == {"u": ["a", "b"], "session": ["c"]}
     assert len(dataset.events.values) == 3
 
 
@@ -88,13 +97,13 @@ def test_without_times_an_erased_person_loses_every_row():
     assert list(dataset.user_ids) == ["bob"]
 
 
-def test_live_items_are_learned_from_until_the_catalogue_changes():
+def test_live_items_fill_what_the_catalogue_leaves_blank():
     items = [
-        LiveItem("a", {"title": "Green tea", "genres": ["Tea"]}, {"title": "Tae", "genres": ["Hot"]}),
+        LiveItem("a", {"title": "Green tea", "genres": ["Tea"]}),
         LiveItem("new", {"title": "Pot", "tags": ["clay"], "year": 2024}, added=True),
         LiveItem("gone", {"title": "Dropped from the catalogue"}),
     ]
-    catalogue = write("items.csv", "item,title,genres\na,Tea,Hot\n")
+    catalogue = write("items.csv", "item,title,genres\na,Tea,\n")
     dataset, _ = read(write("log.csv", "user,item\nu,a\n"), catalogue, live=live(items=items))
     assert facts(dataset, "titles") == {"a": "Tea", "new": "Pot"}
     assert facts(dataset, "genres") == {"a": ["Tea"], "new": []}

@@ -13,7 +13,7 @@ from sagerec_index.version.arrays import Array, offsets_of
 from sagerec_index.version.item_table import NO_YEAR, ItemTable
 from sagerec_index.version.titles import year_of
 from sagerec_training.data.reading.columns import FACTS, speaks_of_item
-from sagerec_training.data.reading.database import Database
+from sagerec_training.data.reading.database import Workspace
 from sagerec_training.data.reading.report import EXAMPLES, Note, printable, shortened
 from sagerec_training.data.reading.table import Table
 
@@ -153,7 +153,7 @@ def _count_values(table: Table, role: str) -> str | None:
     return f"{table.name}_{role}"
 
 
-def _rank_labels(database: Database, lists: str) -> tuple[list[str], Array, Array]:
+def _rank_labels(database: Workspace, lists: str) -> tuple[list[str], Array, Array]:
     """Returns the labels and, in order, pairs of an item's row and a label's number.
 
     Labels that differ only in case are one, spelled as it is for the most items. A label is cut to

@@ -50,7 +50,7 @@ FACTS = INLINE_FACTS | {
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """The roles that columns have in one kind of table."""
 
     holds: str
@@ -62,14 +62,14 @@ class Layout:
     item_option: str = "--catalogue-id-column"
 
     @classmethod
-    def of_interactions(cls, settings: DataSettings) -> "Layout":
+    def of_interactions(cls, settings: DataSettings) -> "ColumnRoles":
         usual = {"user": USER, "item": ITEM, **EVENTS, **INLINE_FACTS}
         unnamed = ("user", "item", "rating", "timestamp")
         chosen = _chosen(settings, usual)
         return cls("interactions", usual, ("user", "item"), unnamed, chosen, "--item-column")
 
     @classmethod
-    def of_items(cls, settings: DataSettings, key: str) -> "Layout":
+    def of_items(cls, settings: DataSettings, key: str) -> "ColumnRoles":
         """`key` is what the interactions call their item column."""
         usual = {"item": _item_names(settings, key), **FACTS}
         chosen = _chosen(settings, FACTS)
@@ -78,12 +78,12 @@ class Layout:
         return cls("items", usual, ("item",), ("item", "title", "genres"), chosen)
 
     @classmethod
-    def of_tags(cls, settings: DataSettings, key: str) -> "Layout":
+    def of_tags(cls, settings: DataSettings, key: str) -> "ColumnRoles":
         usual = {"item": _item_names(settings, key), "tag": ("tags?|keywords?",)}
         return cls("tags", usual, ("item", "tag"), ("user", "item", "tag", "timestamp"))
 
     @classmethod
-    def of_vectors(cls, settings: DataSettings, key: str) -> "Layout":
+    def of_vectors(cls, settings: DataSettings, key: str) -> "ColumnRoles":
         usual = {"item": _item_names(settings, key), "vector": (".*(vector|embedding)s?",)}
         return cls("vectors", usual, ("item",), ())
 

@@ -35,7 +35,7 @@ create macro number(text) as finite(coalesce(
 
 
 @dataclass(frozen=True)
-class Database:
+class Workspace:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     _numbers: Iterator[int] = field(default_factory=itertools.count)
@@ -74,7 +74,7 @@ class Database:
 
 
 @contextmanager
-def temporary() -> Iterator[Database]:
+def temporary() -> Iterator[Workspace]:
     """What doesn't fit in the memory limit goes to a private folder, which is removed afterwards."""
     with TemporaryDirectory(prefix="sagerec-") as scratch:
         config: dict[str, Any] = {
@@ -86,7 +86,7 @@ def temporary() -> Iterator[Database]:
             "threads": min(os.cpu_count() or 1, MAX_THREADS),
         }
         with _interruptible(), duckdb.connect(config=config) as connection:
-            database = Database(connection, Path(scratch))
+            database = Workspace(connection, Path(scratch))
             database.run(f"set TimeZone = 'UTC'; set enable_progress_bar = false; {MACROS}")
             yield database
 

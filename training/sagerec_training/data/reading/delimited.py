@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from sagerec_index.schema.errors import DataError
-from sagerec_training.data.reading.columns import Layout
-from sagerec_training.data.reading.database import Database, literal
+from sagerec_training.data.reading.columns import ColumnRoles
+from sagerec_training.data.reading.database import Workspace, literal
 from sagerec_training.data.reading.report import EXAMPLES, Example, Note, Report
 from sagerec_training.data.reading.source import Source
 from sagerec_training.data.reading.text import Text
@@ -64,7 +64,7 @@ class Delimited(Source):
     def of(cls, content: Text, dialect: Dialect, columns: Sequence[str], header_end: int = 0) -> "Delimited":
         return cls(content.file.name, columns, ["VARCHAR"] * len(columns), "", content, dialect, header_end)
 
-    def copy(self, database: Database, insert: str, report: Report) -> int:
+    def copy(self, database: Workspace, insert: str, report: Report) -> int:
         body = database.scratch / "body.csv"
         lines, quoted = self._write_body(body)
         rows, too_wide = self._parse(database, insert, body, quoted)
@@ -93,7 +93,7 @@ class Delimited(Source):
                 body.write(f'\n"{END_MARK}"\n')
         return lines + (not block.endswith("\n")), quoted
 
-    def _parse(self, database: Database, insert: str, body: Path, quoted: bool) -> tuple[int, int]:
+    def _parse(self, database: Workspace, insert: str, body: Path, quoted: bool) -> tuple[int, int]:
         """Returns how many rows were copied, and how many had too many cells."""
         failures = []
         for dialect in self.dialect.alternatives():
@@ -146,7 +146,7 @@ class Delimited(Source):
         return any(record[2][len(self.columns) :])
 
 
-def open_delimited(content: Text, layout: Layout) -> Delimited | None:
+def open_delimited(content: Text, layout: ColumnRoles) -> Delimited | None:
     """Takes for the header the row that names the most usual columns. Returns None for an empty file."""
     with content.open() as stream:
         head = list(islice(iter(lambda: stream.readline(MAX_LINE), ""), HEAD_LINES))
@@ -166,7 +166,7 @@ def open_delimited(content: Text, layout: Layout) -> Delimited | None:
     return Delimited.of(content, dialect, [cell.strip() for cell in cells], last)
 
 
-def _likeliest_header(head: list[str], layout: Layout) -> tuple[Dialect, Record]:
+def _likeliest_header(head: list[str], layout: ColumnRoles) -> tuple[Dialect, Record]:
     """Where names don't tell, the first of the fullest rows, under the delimiter that gives even rows."""
     candidates = []
     for dialect in map(Dialect, DELIMITERS):

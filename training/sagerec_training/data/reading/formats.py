@@ -15,8 +15,8 @@ import duckdb
 from python_calamine import CalamineError, CalamineWorkbook
 
 from sagerec_index.schema.errors import DataError
-from sagerec_training.data.reading.columns import Layout
-from sagerec_training.data.reading.database import Database, literal
+from sagerec_training.data.reading.columns import ColumnRoles
+from sagerec_training.data.reading.database import Workspace, literal
 from sagerec_training.data.reading.delimited import Delimited, Dialect, open_delimited
 from sagerec_training.data.reading.files import JSON, PARQUET, WORKBOOKS, File
 from sagerec_training.data.reading.report import Example, Note, Report, printable, shortened
@@ -53,11 +53,11 @@ class Films100K(Delimited):
 
 @dataclass(frozen=True)
 class Opener:
-    database: Database
+    database: Workspace
     report: Report
     encoding: str | None
 
-    def sources(self, given: object, layout: Layout) -> list[Source]:
+    def sources(self, given: object, layout: ColumnRoles) -> list[Source]:
         """`given` is a `File` or a data frame. A workbook may hold several tables, and an empty file none."""
         if not isinstance(given, File):
             self.database.connection.register("frame", given)
@@ -104,7 +104,7 @@ class Opener:
         table = (name, names, ["VARCHAR"] * len(names), f"read_json({options}, columns = {{{columns}}})")
         return Source(*table) if start == "[" else JsonLines(*table, content)
 
-    def _sheets(self, file: File, layout: Layout) -> list[Source]:
+    def _sheets(self, file: File, layout: ColumnRoles) -> list[Source]:
         """The sheets that have the needed columns or, to say what is missing, the first."""
         folder, sheets = Path(mkdtemp(dir=self.database.scratch)), []
         with CalamineWorkbook.from_path(file.path) as workbook:
@@ -125,7 +125,7 @@ def _spell(value: object) -> str:
     return re.sub(r"[\r\n]+", " ", repr(value).removesuffix(".0") if isinstance(value, float) else str(value))
 
 
-def _delimited(content: Text, layout: Layout) -> Source | None:
+def _delimited(content: Text, layout: ColumnRoles) -> Source | None:
     if content.file.path.name == "u.data":
         return Delimited.of(content, Dialect("\t", None), layout.unnamed)
     if content.file.path.name == "u.item":

@@ -42,11 +42,8 @@ def find_crawlers(log: Table, catalogue: Table | None, max_items: int | None) ->
     database.run(f"create table users as {users}")
 
 
-def events_of(log: Table, rules: EventRules) -> tuple[Array, Array, int]:
-    """Each event's user [n] and `EVENT` record [n], and how many of the events come from files.
-
-    Users and items are numbered as in the tables `users` and `items`.
-    """
+def events_of(log: Table, rules: EventRules) -> tuple[Array, Array]:
+    """Each event's user [n] and `EVENT` record [n], numbered as in the tables `users` and `items`."""
     columns, joins, names = ["n::uinteger as n", "moment"], [], {}
     for role in ("event", "order"):
         names[role] = [""]
@@ -72,11 +69,10 @@ def events_of(log: Table, rules: EventRules) -> tuple[Array, Array, int]:
     examples = log.examples(returns[:EXAMPLES].tolist())
     log.report.add_note(Note(kind="noted", count=len(returns), what=what, examples=examples))
     users, is_live = rows["user"], rows["n"] >= log.size
-    from_files = len(events) - np.count_nonzero(is_live)
-    if 0 < from_files < len(events):
+    if is_live.any() and not is_live.all():
         is_repeat = np.zeros(len(events), bool)
         is_repeat[is_live] = already_known(events[is_live], users[is_live], events[~is_live], users[~is_live])
         what = "live events that the files also hold"
         log.report.add_note(Note(kind="merged", count=int(is_repeat.sum()), what=what))
         users, events = users[~is_repeat], events[~is_repeat]
-    return users, events, int(from_files)
+    return users, events

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sagerec_index.version.item_table import NO_YEAR, ItemTable
-from sagerec_training.data.reading.live import ItemValue, LiveData, LiveItem
+from sagerec_training.data.dataset import FilesSummary
+from sagerec_training.data.reading.live import LiveData, LiveItem
 from sagerec_training.data.reading.report import Input, Note
 from sagerec_training.data.reading.table import Table
 
@@ -17,9 +18,31 @@ _OPTIONAL = dict.fromkeys(("event", "rating", "quantity", "order"), "varchar")
 _ITEM_COLUMNS = {"title": "titles", "genres": "genres", "tags": "tags", "description": "descriptions"}
 
 
+def summarise_files(log: Table, catalogue: Table | None) -> FilesSummary:
+    database = log.database
+    events, users, taken = database.row(
+        f'select count(*), count(distinct "user"), count(distinct item) from {log.view}'
+    )
+    items = (
+        database.count(f"(select item from {log.view} union select item from {catalogue.view})")
+        if catalogue
+        else taken
+    )
+    tables = [table.name for table in (log, catalogue) if table and table.size]
+    sums = [database.row(f"select sum(hash(*columns(*))) from {name}")[0] for name in tables]
+    counts = {"events": events, "users": users, "items": items, "items with events": taken}
+    return FilesSummary("".join(f"{total % 2**64:016x}" for total in sums), counts)
+
+
 def join_live_events(log: Table, live: LiveData) -> None:
     """Live events are numbered after the files' rows. The log must have its column `moment` by now."""
     database = log.database
+    if database.load("merges", {"merged": "varchar", "target": "varchar"}, live.merges.items()):
+        # An id may have been erased under its own name, before or after it was merged.
+        _leave_out_erased(log, live.erased_at)
+        log.view = f"""(
+            select rows.* replace (coalesce(target, "user") as "user")
+            from {log.view} as rows left join merges on "user" = merged)"""
     if count := database.load("logged", _LOGGED | _OPTIONAL, chain.from_iterable(live.events)):
         filled = database.row(
             f"select {', '.join(f'count(logged.{role})' for role in _OPTIONAL)} from logged"
@@ -29,12 +52,6 @@ def join_live_events(log: Table, live: LiveData) -> None:
         cells = ", ".join(f"logged.{role}" for role in ("user", "item", "moment", *roles))
         log.view = f"(from {log.view} union all by name select {log.size} + rowid as n, {cells} from logged)"
         log.report.add_input(Input(holds="live events", names=["the store"], rows=count))
-    if database.load("merges", {"merged": "varchar", "target": "varchar"}, live.merges.items()):
-        # An id may have been erased under its own name, before or after it was merged.
-        _leave_out_erased(log, live.erased_at)
-        log.view = f"""(
-            select rows.* replace (coalesce(target, "user") as "user")
-            from {log.view} as rows left join merges on "user" = merged)"""
     _leave_out_erased(log, live.erased_at)
 
 
@@ -65,13 +82,8 @@ def apply_live_items(table: ItemTable, item_ids: Sequence[str], items: Sequence[
         if (row := rows.get(item.id)) is None:
             continue
         for field, value in item.fields.items():
-            listed = columns[field][row]
-            if not listed or _same(listed, item.replaced.get(field, None if item.added else listed)):
-                columns[field][row] = value or ("" if field in ("title", "description") else ())
+            if value and not columns[field][row]:
+                columns[field][row] = value
     years = np.array([year or NO_YEAR for year in columns["year"]], np.int16)
     edited: dict[str, Any] = {column: columns[field] for field, column in _ITEM_COLUMNS.items()}
     return replace(table, years=years, **edited)
-
-
-def _same(a: ItemValue, b: ItemValue) -> bool:
-    return set(a) == set(b) if isinstance(a, list | tuple) and isinstance(b, list | tuple) else a == b

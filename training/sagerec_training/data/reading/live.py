@@ -14,9 +14,7 @@ class LiveItem:
 
     id: str
     fields: Mapping[str, ItemValue]
-    """The edited ones among `title`, `genres`, `tags`, `description` and `year`."""
-    replaced: Mapping[str, ItemValue] = field(default_factory=dict)
-    """The catalogue's values at the time of the edit. A field yields once the catalogue has another."""
+    """Any of `title`, `genres`, `tags`, `description` and `year`. They fill what the files leave blank."""
     added: bool = False
     """Whether the item stays when no file and no event names it."""
 
@@ -27,7 +25,7 @@ class LiveData:
     """The log up to `position`, in batches of any size. It is gone through once."""
     position: int = 0
     merges: Mapping[str, str] = field(default_factory=dict)
-    """For each merged id, the user whose events it has become. Chains are already followed to their end."""
+    """For each merged id, the user who gets its rows of the files. `events` have their final users."""
     items: Sequence[LiveItem] = ()
     erased_at: Callable[[Sequence[str]], Mapping[str, int]] | None = None
     """Picks the erased people among some user ids, with their latest erasure in microseconds since 1970."""

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from sagerec_index.schema.errors import DataError
+from sagerec_index.schema.errors import TooLittleDataError
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading import database, files
 from sagerec_training.data.reading.catalogue import describe_items, list_items
-from sagerec_training.data.reading.columns import Layout
+from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.files import File, PathLike
 from sagerec_training.data.reading.formats import Opener, explaining
 from sagerec_training.data.reading.interactions import events_of, find_crawlers
-from sagerec_training.data.reading.joining import apply_live_items, join_live_events
+from sagerec_training.data.reading.joining import apply_live_items, join_live_events, summarise_files
 from sagerec_training.data.reading.live import LiveData
 from sagerec_training.data.reading.report import Report
 from sagerec_training.data.reading.settings import DataSettings
@@ -48,6 +48,7 @@ def read(
     report = Report()
     with explaining("The data"), database.temporary() as db:
         log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
+        summary = summarise_files(log, catalogue)
         add_times(log, settings.date_order)
         join_live_events(log, live)
         timed = date_the_undated(log.require_rows())
@@ -58,13 +59,13 @@ def read(
         if vectors:
             facts = replace(facts, vectors=vectors.matrix(log))
         rules = settle_rules(log, settings, live.position > 0)
-        users, events, from_files = events_of(log, rules)
+        users, events = events_of(log, rules)
         user_ids = db.column('select "user" from users order by rowid')
         crawlers = db.column('select users.rowid from users semi join crawlers using ("user")')
     dataset = Dataset.of(user_ids, item_ids, facts, users, events, timed, rules=rules, crawlers=crawlers)
-    dataset = replace(dataset, log_position=live.position, events_from_files=from_files)
+    dataset = replace(dataset, log_position=live.position, files=summary)
     if not dataset.histories.weights.any():
-        raise DataError("No interaction counts as liked. Check --min-rating and --event-weights.")
+        raise TooLittleDataError("No interaction counts as liked. Check --min-rating and --event-weights.")
     report.users, report.items = len(user_ids), len(item_ids)
     report.events, report.interactions = len(events), len(dataset.histories.weights)
     return dataset, report
@@ -82,13 +83,15 @@ def _load(
             [f for f in found if f.path.resolve() not in named] or found
         )
         catalogues, tags = catalogues or items_beside, tags or tags_beside
-    log = Table(opener, Layout.of_interactions(settings), logs)
+    log = Table(opener, ColumnRoles.of_interactions(settings), logs)
     key = log.require_rows().columns["item"] if logs else "item_id"
     return (
         log,
-        Table(opener, Layout.of_items(settings, key), catalogues).require_rows() if catalogues else None,
-        Table(opener, Layout.of_tags(settings, key), tags) if tags else None,
-        VectorTable(opener, Layout.of_vectors(settings, key), vectors).require_rows() if vectors else None,
+        Table(opener, ColumnRoles.of_items(settings, key), catalogues).require_rows() if catalogues else None,
+        Table(opener, ColumnRoles.of_tags(settings, key), tags) if tags else None,
+        VectorTable(opener, ColumnRoles.of_vectors(settings, key), vectors).require_rows()
+        if vectors
+        else None,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sagerec_training.data.reading.database import Database
+from sagerec_training.data.reading.database import Workspace
 from sagerec_training.data.reading.report import Report
 
 
@@ -24,7 +24,7 @@ class Source:
             return rf"regexp_replace(finite({column})::varchar, '\.0$', '')"
         return f"cell({column}::varchar)"
 
-    def copy(self, database: Database, insert: str, report: Report) -> int:
+    def copy(self, database: Workspace, insert: str, report: Report) -> int:
         """Runs `insert ... select ...` over the rows, in their order, and returns how many there were."""
         return int(database.row(f"{insert} from {self.scan}")[0])
 

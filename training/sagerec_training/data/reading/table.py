@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Self
 
-from sagerec_index.schema.errors import DataError
+from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_index.schema.requests import MAX_ID_LENGTH
-from sagerec_training.data.reading.columns import Layout
+from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.database import literal
 from sagerec_training.data.reading.files import File
 from sagerec_training.data.reading.formats import Opener, explaining
@@ -18,7 +18,7 @@ from sagerec_training.data.reading.source import Source
 class Table:
     """Rows are never changed. Each step narrows or widens `view`, where `n` is a row's number."""
 
-    def __init__(self, opener: Opener, layout: Layout, inputs: Sequence[object]) -> None:
+    def __init__(self, opener: Opener, layout: ColumnRoles, inputs: Sequence[object]) -> None:
         self.database, self.report, self.layout = opener.database, opener.report, layout
         self.name = f"raw_{layout.holds}"
         self.view = f"(select rowid as n, * from {self.name})"
@@ -106,7 +106,9 @@ class Table:
         losses = [f" Left out, {n.what}: {n.count:,}." for n in self.report.notes if n.kind == "left out"]
         names = shortened(", ".join(self._names), 500) or "the store's events"
         cause = "".join(losses) or (" It has no rows." if self._names else "")
-        raise DataError(f"There are no {self.layout.holds} in {names}.{cause}")
+        # An empty export is a fault, while a new site just has no events yet.
+        error = DataError if self._names else TooLittleDataError
+        raise error(f"There are no {self.layout.holds} in {names}.{cause}")
 
     def _load(self, source: Source) -> None:
         positions = self.layout.match(source.columns, source.name)
