@@ -25,7 +25,7 @@ class Chroma:
         self._path = f"{_COLLECTIONS}/{collection['id']}"
 
     def load(self, version: Version) -> None:
-        catalogue, vectors = version.catalogue, version.spaces["items"].vectors
+        catalogue, vectors = version.catalogue, version.graph_models["items"].vectors
         for start in range(0, len(vectors), _BATCH):
             rows = range(start, min(start + _BATCH, len(vectors)))
             genres = [{catalogue.genre_names[g]: True for g in catalogue.genres[row]} or None for row in rows]

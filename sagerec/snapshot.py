@@ -1,4 +1,4 @@
-"""Asks a store's live version the three queries, without a service."""
+"""Asks a store's live version for lists, without a service."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sagerec.settings import Settings
 from sagerec_index.schema.answers import Answer, Item
 from sagerec_index.schema.errors import QueryError, UnknownItemError
-from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery, TrendingQuery
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 from sagerec_index.version.titles import name_of
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 Id = str | int
 Mask = Sequence[str] | Mapping[str, float] | Sequence[int]
 Request = TypeVar("Request", bound=Options)
+
+
+class BoostOption(TypedDict):
+    filter: str
+    factor: float
 
 
 class QueryOptions(TypedDict, total=False):
@@ -35,9 +40,15 @@ class QueryOptions(TypedDict, total=False):
     strict: bool
     exclude: Sequence[Id]
     among: Sequence[Id] | None
+    filter: str | None
+    boost: Sequence[BoostOption]
+    pin: Sequence[Id]
+    max_per: Mapping[str, int]
     likeness: float
     diversity: float
     explain: bool
+    ranker: bool
+    model: str | None
 
 
 class Snapshot:
@@ -49,11 +60,11 @@ class Snapshot:
         self.genres = recommender.genres
 
     def similar(self, item: Id, **options: Unpack[QueryOptions]) -> Answer:
-        return self.recommender.answer(validated(SimilarQuery, movie_id=item, **options))
+        return self.recommender.answer(validated(SimilarQuery, item_id=item, **options))
 
     def context(self, item: Id, genre_mask: Mask, **options: Unpack[QueryOptions]) -> Answer:
         """The mask is a list of names, a mapping of name to weight, or 0s and 1s in the order of `genres`."""
-        query = validated(ContextQuery, movie_id=item, genre_mask=genre_mask, **options)
+        query = validated(ContextQuery, item_id=item, genre_mask=genre_mask, **options)
         return self.recommender.answer(query)
 
     def recommend(
@@ -63,11 +74,17 @@ class Snapshot:
         history: Sequence[Id] = (),
         like: Sequence[Id] = (),
         unlike: Sequence[Id] = (),
+        basket: Sequence[Id] = (),
+        seen: Literal["exclude", "allow", "only"] = "exclude",
         genre_mask: Mask | None = None,
         **options: Unpack[QueryOptions],
     ) -> Answer:
-        person = {"user_id": user_id, "history": history, "like": like, "unlike": unlike}
-        return self.recommender.answer(validated(RecommendQuery, genre_mask=genre_mask, **person, **options))
+        person = {"user_id": user_id, "history": history, "like": like, "unlike": unlike, "basket": basket}
+        query = validated(RecommendQuery, seen=seen, genre_mask=genre_mask, **person, **options)
+        return self.recommender.answer(query)
+
+    def trending(self, **options: Unpack[QueryOptions]) -> Answer:
+        return self.recommender.answer(validated(TrendingQuery, **options))
 
     def search(self, text: str, count: int = 10) -> list[Item]:
         return self.recommender.search(text, count)

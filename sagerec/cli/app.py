@@ -14,7 +14,7 @@ from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError
 
 _COMMANDS = {
     "Start": [operating.demo, training.train, operating.serve],
-    "Ask": [queries.similar, queries.recommend, queries.export],
+    "Ask": [queries.similar, queries.recommend, queries.trending, queries.export],
     "Data": [training.check, training.evaluate, training.download],
     "Operate": [
         training.schedule,

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from typer import Option
 
 from sagerec.settings import Given, Settings, SettingsError, fields
+from sagerec_index.schema.spelling import SPELLINGS, options_from, text_help
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -46,7 +47,12 @@ def with_settings(**panels: Iterable[str]) -> Decorator:
 
 def with_query(fields: Mapping[str, FieldInfo]) -> Decorator:
     """Replaces the parameter `options` by an option for each field. It receives those that were given."""
-    return _expand("options", {name: _option(name, field, "Query") for name, field in fields.items()}, dict)
+    options = {name: _option(name, field, "Query", text_help(name)) for name, field in fields.items()}
+
+    def gather(values: dict[str, Any]) -> dict[str, Any]:
+        return values | options_from((name, text) for name in SPELLINGS for text in values.get(name, ()))
+
+    return _expand("options", options, gather)
 
 
 def _expand(target: str, options: Mapping[str, Any], gather: Callable[[dict[str, Any]], object]) -> Decorator:
@@ -66,7 +72,7 @@ def _expand(target: str, options: Mapping[str, Any], gather: Callable[[dict[str,
     return decorate
 
 
-def _option(name: str, field: FieldInfo, panel: str) -> Any:
+def _option(name: str, field: FieldInfo, panel: str, description: str | None = None) -> Any:
     """Its default is None, so that a variable or the file can still decide."""
     kind, flags = _plain_type(field.annotation), [_flag(name)]
     if len(name) == 1:
@@ -74,7 +80,7 @@ def _option(name: str, field: FieldInfo, panel: str) -> Any:
     if field.default is True:
         flags = [f"{flags[0]}/--no-{flags[0][2:]}"]
     default = f" [dim]Default: {field.default}.[/]" if type(field.default) in (str, int, float) else ""
-    help = f"{field.description or ''}{default}"
+    help = f"{description or field.description or ''}{default}"
     option = Option(*flags, help=help, metavar=_METAVARS.get(kind), rich_help_panel=panel)
     return Annotated[kind | None, option]
 

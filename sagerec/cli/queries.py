@@ -10,7 +10,7 @@ from sagerec.cli.options import AsJson, with_query, with_settings
 from sagerec.cli.terminal import say, show_json
 from sagerec.cli.views import show_answer
 from sagerec.settings import Settings
-from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery, TrendingQuery
 
 store_option = with_settings(Options=["store"])
 
@@ -27,12 +27,13 @@ def similar(
 
     sagerec similar "toy story"
     sagerec similar 2571 --genre Horror -k 5 --json
+    sagerec similar sku-7 --filter "price < 20" --boost "brand = 'Acme'^2" --max-per brand:2
     """
     from sagerec.snapshot import validated
 
     snapshot = sagerec.open_store(settings=settings)
     found = snapshot.find(item)
-    query = validated(SimilarQuery, movie_id=found.id, **options)
+    query = validated(SimilarQuery, item_id=found.id, **options)
     heading = f"Like {found.title}, id {found.id}" if found.title else f"Like id {found.id}"
     if as_json and found.id != item:
         say(heading, aside=True)
@@ -42,7 +43,7 @@ def similar(
 @store_option
 @with_query({name: field for name, field in RecommendQuery.model_fields.items() if name != "genre_mask"})
 def recommend(settings: Settings, options: dict[str, Any], as_json: AsJson = False) -> None:
-    """List items for a person: a known user, a history, or likes and dislikes.
+    """List items for a person: a known user, a history, a cart, or likes and dislikes.
 
     sagerec recommend --user-id 42 --genre Comedy
     sagerec recommend --history 1 --history 3114 --unlike 2571 --explain
@@ -50,6 +51,18 @@ def recommend(settings: Settings, options: dict[str, Any], as_json: AsJson = Fal
     from sagerec.snapshot import validated
 
     _ask(sagerec.open_store(settings=settings), validated(RecommendQuery, **options), as_json)
+
+
+@store_option
+@with_query(Options.model_fields)
+def trending(settings: Settings, options: dict[str, Any], as_json: AsJson = False) -> None:
+    """List what people are taking now.
+
+    sagerec trending --genre Kitchen -k 5
+    """
+    from sagerec.snapshot import validated
+
+    _ask(sagerec.open_store(settings=settings), validated(TrendingQuery, **options), as_json, "Trending")
 
 
 @store_option

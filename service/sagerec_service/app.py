@@ -45,7 +45,7 @@ def create_app(
     redis = RedisCache(url.get_secret_value(), settings.redis_seconds, counters) if url else None
     queries = QueryService(settings.cache_megabytes * 2**20, redis, counters)
     api.state.app_state = state = AppState(
-        Store(store_settings), Keys(settings, public_data), queries, counters
+        Store(store_settings), settings, Keys(settings, public_data), queries, counters
     )
     return Gateway(api, table, state)
 

@@ -10,15 +10,12 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from sagerec_index.schema.errors import NoDatabaseError, QueryError, StoreError, UnknownItemError
+from sagerec_index.schema.requests import MASK_FORMS
 
 log = logging.getLogger("sagerec.service")
 
-_MAX_FAULTS = 10
+_MAX_FAULTS, _MAX_LISTED = 10, 200
 _MAX_NAME_LENGTH = 100
-_MASK_FORMS = (
-    "Give a list of genre names, an object of name to weight (0 to 1e6), "
-    "or a 0/1 vector in the order of /genres, with at most 10000 entries"
-)
 _HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 _MEANINGS = {
     400: "The body can't be read.",
@@ -87,6 +84,11 @@ def refusal_of(error: BaseException) -> Refusal:
 
 def invalid(error: ValidationError | RequestValidationError, *models: Any) -> Refusal:
     """Pydantic's errors in validating one of `models`, without the input, which may be large or personal."""
+    if isinstance(error, ValidationError) and error.error_count() > _MAX_LISTED:  # listing them takes long
+        message = (
+            f"There are {error.error_count()} faults. The options are: {', '.join(_fields_at([], models))}"
+        )
+        return Refusal(422, [{"loc": [], "msg": message, "type": "value_error"}])
     errors = (
         error.errors(include_url=False, include_context=False, include_input=False)
         if isinstance(error, ValidationError)
@@ -101,8 +103,8 @@ def _fault(error: Mapping[str, Any], models: Sequence[Any]) -> dict[str, Any]:
     message = error["msg"]
     if error["type"] == "extra_forbidden":
         message = f"Unknown option. The options are: {', '.join(_fields_at(place[:-1], models))}"
-    elif "genre_mask" in place[:-1]:  # there is an error for each form that the mask might have had
-        place, message = place[: place.index("genre_mask") + 1], _MASK_FORMS
+    elif "genre_mask" in place[:-1]:
+        place, message = place[: place.index("genre_mask") + 1], MASK_FORMS
     return {"loc": place, "msg": message, "type": error["type"]}
 
 

@@ -106,8 +106,11 @@ def _work(
         try:
             from sagerec_service import app, worker  # the parent needs none of this
 
+            if settings.admin_key or settings.events_key:
+                import sqlalchemy  # noqa: F401 (or the first write would wait for it)
+
             application = app.create_app(store_settings, settings, public_data, metrics, number)
         except Exception as error:
             log.error("%s", error, exc_info=not isinstance(error, SagerecError))
             sys.exit(_CANNOT_START)
-        worker.run(application, listener, expects_edits=settings.admin_key is not None)
+        worker.run(application, listener)

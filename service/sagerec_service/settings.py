@@ -32,14 +32,16 @@ class ServiceSettings(Strict):
     workers: int = Field(1, ge=1, le=256)
     """How many processes answer requests. Each keeps one core busy."""
     redis_url: Annotated[Secret, AfterValidator(_check_scheme)] = None
-    """A Redis through which processes share answers."""
+    """The URL of a Redis server through which workers and replicas share answers."""
     redis_seconds: int = Field(600, ge=1, le=30 * 86400)
-    """How long Redis keeps an answer."""
+    """How many seconds Redis keeps an answer."""
     cache_megabytes: int = Field(64, ge=0)
     """The memory in which each worker keeps answers."""
+    trend_seconds: float = Field(10, ge=0.1, le=3600)
+    """How often new events reach the trends and the lists about items, whose cached answers then expire."""
     api_key: Secret = None
-    """When set, queries need this key or the admin key."""
+    """When this key is set, every query needs it or the admin key."""
     events_key: Secret = None
-    """Allows POST /events and nothing else. It belongs on the site's server, never in a browser."""
+    """This key allows POST /events and nothing else. It belongs on the site's server, never in a browser."""
     admin_key: Secret = None
-    """Needed to change the catalogue or a person's events, and good for every other request too."""
+    """This key is needed to change the catalogue or a person's events. It allows every other request too."""

@@ -11,6 +11,7 @@ from sagerec_service.access import Keys
 from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal
 from sagerec_service.queries.answering import QueryService
+from sagerec_service.settings import ServiceSettings
 
 log = logging.getLogger("sagerec.service")
 
@@ -19,8 +20,16 @@ _VERSIONS_INTERVAL = 0.5
 
 
 class AppState:
-    def __init__(self, store: Store, keys: Keys, queries: QueryService, counters: WorkerCounters) -> None:
+    def __init__(
+        self,
+        store: Store,
+        settings: ServiceSettings,
+        keys: Keys,
+        queries: QueryService,
+        counters: WorkerCounters,
+    ) -> None:
         self.store = store
+        self.settings = settings
         self.keys = keys
         self.queries = queries
         self.counters = counters
@@ -41,6 +50,7 @@ class AppState:
         """Two threads, so that a slow download never delays an edit, nor a frozen database a version."""
         Thread(target=self._repeat, args=(self.follower.refresh_edits, _EDITS_INTERVAL), daemon=True).start()
         Thread(target=self._repeat, args=(self._follow_versions, _VERSIONS_INTERVAL), daemon=True).start()
+        Thread(target=self._repeat, args=(self._advance, self.settings.trend_seconds), daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -52,6 +62,10 @@ class AppState:
             except Exception:
                 log.exception("Couldn't follow the store")
             self._stopped.wait(interval)
+
+    def _advance(self) -> None:
+        if recommender := self.follower.current:
+            recommender.advance()
 
     def _follow_versions(self) -> None:
         if self.has_read_store.is_set():

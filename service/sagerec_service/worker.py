@@ -7,7 +7,6 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from importlib import import_module
 from threading import Thread
 
 import uvicorn
@@ -20,14 +19,12 @@ _SWITCH_SECONDS = 0.0002
 _OPEN_FILES = 2**16
 
 
-def run(app: Gateway, listener: socket.socket, expects_edits: bool) -> None:
+def run(app: Gateway, listener: socket.socket) -> None:
     Thread(target=_stop_with_parent, daemon=True).start()
     # The loop lets go of the interpreter at every write, and by default would wait 5 ms to get it back
     # from a slow query's thread.
     sys.setswitchinterval(_SWITCH_SECONDS)
     _allow_many_connections()
-    if expects_edits:
-        import_module("sagerec_index.live.database")  # or the first edit would wait for SQLAlchemy
     gc.freeze()  # a full collection would otherwise walk every imported object, for tens of milliseconds
     gc.enable()
     uvicorn.Server(configuration(app)).run([listener])

@@ -1,6 +1,7 @@
 """The commands that need no training."""
 
 import hashlib
+import re
 import shlex
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -24,7 +25,7 @@ def test_help_has_examples_that_parse(cli, name):
     assert examples
     for example in examples:
         assert example[:40] in shown
-        words = shlex.split(example.partition("sagerec ")[2])
+        words = shlex.split(example[re.search(r"(^| )sagerec ", example).end() :])
         COMMANDS[words[0]].make_context(words[0], words[1:])
 
 

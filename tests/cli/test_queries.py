@@ -17,7 +17,7 @@ def snapshot(store):
 
 def test_json_is_what_the_service_sends(cli, store):
     options = ["-k", 3, "--offset", 1, "--genre", "drama", "--genre", "Musical", "--no-strict", "--explain"]
-    query = SimilarQuery(movie_id="4", k=3, offset=1, genre=["drama", "Musical"], strict=False, explain=True)
+    query = SimilarQuery(item_id="4", k=3, offset=1, genre=["drama", "Musical"], strict=False, explain=True)
     assert cli("similar", 4, "--json", *options).out.encode() == store.open().answer_json(query) + b"\n"
 
 
@@ -74,6 +74,20 @@ def test_recommend_takes_a_person(cli, store):
     assert cli("recommend", *arguments, "--json").out.encode() == store.open().answer_json(query) + b"\n"
     assert "unknown or hidden: nothing" in cli("recommend", *arguments).err
     assert "Ranked by: popular" in cli("recommend", "--user-id", "stranger").out
+
+
+def test_trending_and_rules_are_the_same_in_the_shell_and_in_python(cli, snapshot):
+    rules = {"boost": [{"filter": "year < 1990", "factor": 3}], "max_per": {"year": 1}, "pin": [7]}
+    printed = cli("trending", "--boost", "year < 1990^3", "--max-per", "year=1", "--pin", 7, "--json").json()
+    assert printed == snapshot.trending(**rules).model_dump(exclude_unset=True)
+    assert printed["model"] == "popular"
+    assert "FILTER^FACTOR" in cli("trending", "--boost", "year < 1990").err
+
+
+def test_a_cart_and_what_was_seen_are_options_of_recommend(cli, snapshot):
+    again = cli("recommend", "--history", 1, "--history", 5, "--basket", 5, "--seen", "only", "--json").ids()
+    assert again == [item.id for item in snapshot.recommend(history=[1, 5], basket=[5], seen="only").items]
+    assert again == ["1"]
 
 
 def test_python_asks_the_three_queries(snapshot):

@@ -19,14 +19,25 @@ ROUTES = {
         *("GET /healthz", "GET /readyz"),
     ],
     Access.READER: [
-        *("GET /similar/{movie_id:id}", "POST /context-query", "POST /recommend", "POST /batch"),
+        *("GET /similar/{item_id:id}", "POST /similar", "GET /trending"),
+        *("POST /context-query", "POST /recommend", "POST /batch"),
         *("GET /items", "GET /items/{id:id}", "GET /genres", "GET /map", "POST /map"),
         *("GET /model", "GET /versions", "GET /metrics"),
     ],
     Access.EVENTS: [],
     Access.ADMIN: ["PUT /items/{id:id}", "DELETE /items/{id:id}", "GET /edits", "DELETE /edits/{id:id}"],
 }
-READS = ["/similar/1", "/items", "/items/1", "/genres", "/map", "/model", "/versions", "/metrics"]
+READS = [
+    "/similar/1",
+    "/trending",
+    "/items",
+    "/items/1",
+    "/genres",
+    "/map",
+    "/model",
+    "/versions",
+    "/metrics",
+]
 POSTS = {"/context-query": {"movie_id": 1, "genre_mask": []}, "/recommend": {}, "/batch": {"queries": []}}
 EDITS = [("PUT", "/items/1"), ("DELETE", "/items/1"), ("GET", "/edits"), ("DELETE", "/edits/1")]
 BY_USER = {"/recommend": {"user_id": "u1"}, "/batch": {"queries": [{}, {"user_id": "u1"}]}}

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 from redis import Redis
 
+from sagerec_index.query.recommender import Reply
 from sagerec_index.schema.requests import SimilarQuery
 from sagerec_service.metrics import MetricsMemory
 from sagerec_service.metrics.counters import WorkerCounters
@@ -34,7 +35,7 @@ def ask(store):
 
     def ask(client, id):
         response = client.get(f"/similar/{id}")
-        assert response.content == recommender.answer_json(SimilarQuery(movie_id=id))
+        assert response.content == recommender.answer_json(SimilarQuery(item_id=id))
         return response.headers["X-Cache"]
 
     return ask
@@ -52,15 +53,31 @@ def test_spellings_of_one_request_share_an_answer_and_other_requests_do_not(shar
 def test_memory_keeps_what_is_used_and_stays_within_its_bytes():
     tracemalloc.start()
     cache = MemoryCache(2**20)
-    cache.put(b"used", b"kept")
+    cache.keep(b"used", Reply((), 0, 0, b"kept"), 4)
     for n in range(10_000):
-        cache.put(b"key %d" % n, bytes(n % 300 + 2))
-        assert cache.answer(b"used") == b"kept"
-    cache.put(b"huge", bytes(2**19))
+        cache.keep(("/similar", b"%d" % n, b""), Reply(tuple(range(n, n + 11)), 0, 0, bytes(n % 300 + 2)), 12)
+        assert b"used" in cache
+        cache.get(b"used")
+    cache.keep(b"huge", Reply((), 0, 0, bytes(2**19)), 4)
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert cache.get(b"huge") is None
+    assert b"huge" not in cache
     assert 2**19 < taken < 2**20
+
+
+def test_no_answer_by_user_id_is_kept(client):
+    answers = [client.post("/recommend", json={"user_id": "u1"}, headers=ADMIN) for _ in range(3)]
+    assert {answer.headers["X-Cache"] for answer in answers} == {"miss"}
+
+
+def test_requests_that_never_repeat_soon_leave_redis_alone(store, start, redis_server, redis, monkeypatch):
+    monkeypatch.setattr("sagerec_service.queries.redis_cache._MAX_CREDIT", 10)
+    client = start(store, redis_url=redis_server.url, cache_megabytes=0)
+    for n in range(100):
+        client.get(f"/similar/1?exclude={n}")
+    wait_until(lambda: client.get("/similar/2").headers["X-Cache"] == "redis")
+    assert 10 < redis.dbsize() < 30
+    wait_until(lambda: client.get("/similar/1?exclude=110&exclude=111").headers["X-Cache"] == "redis")
 
 
 def test_a_flood_of_distinct_requests_fills_only_the_cache(shared_store, start):

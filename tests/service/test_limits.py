@@ -57,14 +57,14 @@ def service(listen, shared_store):
 @pytest.fixture
 def stalled(monkeypatch):
     """Every list waits for `may_end`, and `begun` collects the queries."""
-    rank, begun, may_end = Recommender.rank, [], Event()
+    reply, begun, may_end = Recommender.reply, [], Event()
 
     def stalling(recommender, query):
         begun.append(query)
         assert may_end.wait(30)
-        return rank(recommender, query)
+        return reply(recommender, query)
 
-    monkeypatch.setattr(Recommender, "rank", stalling)
+    monkeypatch.setattr(Recommender, "reply", stalling)
     yield begun, may_end
     may_end.set()
 

@@ -19,10 +19,12 @@ def test_schemathesis_breaks_neither_the_service_nor_its_schema(store, serve, tm
 
 def test_the_queries_are_typed_and_have_examples_that_work(client):
     paths = client.get("/openapi.json").json()["paths"]
-    similar = paths["/similar/{movie_id}"]["get"]
-    assert {"movie_id", "k", "genre", "likeness"} < {parameter["name"] for parameter in similar["parameters"]}
+    similar = paths["/similar/{item_id}"]["get"]
+    assert {"item_id", "boost", "k", "genre", "likeness"} < {
+        parameter["name"] for parameter in similar["parameters"]
+    }
     assert similar["responses"]["200"]["content"]["application/json"]["schema"]["$ref"].endswith("/Answer")
-    for path in ("/context-query", "/recommend", "/batch"):
+    for path in ("/similar", "/context-query", "/recommend", "/batch"):
         for example in paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"].values():
             body = example["value"]
             assert client.post(path, json=body, headers=ADMIN).status_code == 200

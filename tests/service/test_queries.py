@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from sagerec_index.query.recommender import Recommender
-from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery, TrendingQuery
 from sagerec_service.gateway import MAX_BODY_BYTES
 from tests import planted, stores
 from tests.service.processes import ADMIN, ids
@@ -14,6 +14,8 @@ ODD_IDS = ["007", "7", "7.0", "1e3", "NA", "null", "kg/s", "a b", "é", "1234567
 OPTIONS = [
     {},
     {"k": 3, "offset": 2},
+    {"ranker": False, "pin": ["7"], "filter": "year > 1990"},
+    {"model": "popular"},
     {"genre": ["horror", "Musical"], "match": "all"},
     {"genre": ["Drama"], "strict": False, "likeness": 1},
     {"not_genre": ["Horror"], "year_from": 1990, "year_to": 2000},
@@ -26,9 +28,29 @@ OPTIONS = [
 def test_each_query_gives_the_recommenders_answer(client, shared_store, options):
     answer = shared_store.open().answer_json
     context, person = {"movie_id": 1, "genre_mask": {"Drama": 2}, **options}, {"like": ["1"], **options}
-    assert client.get("/similar/1", params=options).content == answer(SimilarQuery(movie_id="1", **options))
+    assert client.get("/similar/1", params=options).content == answer(SimilarQuery(item_id="1", **options))
     assert client.post("/context-query", json=context).content == answer(ContextQuery(**context))
     assert client.post("/recommend", json=person).content == answer(RecommendQuery(**person))
+    assert client.get("/trending", params=options).content == answer(TrendingQuery(**options))
+    for name in ("item_id", "movie_id"):
+        posted = client.post("/similar", json={name: 1, **options})
+        assert posted.content == answer(SimilarQuery(item_id="1", **options))
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        {"boost": ["year < 1990^4", "year = 2001 ^ 0.5"], "max_per": "year:1"},
+        {"boost": '[{"filter": "year < 1990", "factor": 4}, {"filter": "year = 2001 ", "factor": 0.5}]'}
+        | {"max_per": '{"year": 1}'},
+    ],
+)
+def test_rules_in_a_url_are_those_of_a_body(shared_store, start, spelled):
+    client = start(shared_store)
+    boosts = [{"filter": "year < 1990", "factor": 4}, {"filter": "year = 2001 ", "factor": 0.5}]
+    posted = client.post("/similar", json={"item_id": 1, "boost": boosts, "max_per": {"year": 1}})
+    got = client.get("/similar/1", params=spelled)
+    assert (ids(got), got.headers["X-Cache"]) == (ids(posted), "memory")
 
 
 def test_a_mask_has_three_forms(client):
@@ -66,7 +88,10 @@ def test_odd_ids_are_reachable_and_spelled_as_given(tmp_path, serve):
         ("GET /similar/1?limit=5", None, ["limit"], "k, offset, genre"),
         ("GET /similar/1?k=0", None, ["k"], "greater than or equal to 1"),
         ("GET /similar/1?k=1&k=2", None, ["k"], "integer"),
-        ("GET /similar/1?movie_id=2", None, ["movie_id"], "string"),
+        ("GET /similar/1?item_id=2", None, ["item_id"], "string"),
+        ("GET /trending?boost=year>1", None, ["boost"], "FILTER^FACTOR"),
+        ("GET /trending?max_per=brand", None, ["max_per"], "ATTRIBUTE:COUNT"),
+        ("POST /recommend", dict.fromkeys(range(5000)), [], "5000 faults. The options are: k, offset"),
         ("GET /similar/1?k=600&offset=600", None, [], "at most 1000"),
         ("GET /similar/1?likeness=nan", None, ["likeness"], "finite"),
         ("GET /similar/1?match=most", None, ["match"], "'any' or 'all'"),
@@ -121,12 +146,12 @@ def test_a_large_body_is_refused_with_or_without_a_length(client, request_line):
 
 def test_a_wrong_method_or_path_is_named(client):
     assert client.get("/context-query").status_code == client.post("/similar/1").status_code == 405
-    assert client.get("/similar/").status_code == client.get("/similar").status_code == 404
+    assert client.get("/similar/").status_code == client.get("/simile").status_code == 404
 
 
 def test_a_batch_answers_in_order_and_fails_only_the_bad_queries(client):
     context, person = {"movie_id": "2", "genre_mask": ["Horror"]}, {"history": ["3"], "k": 2}
-    queries = [{"movie_id": 1}, {"movie_id": "nobody"}, context, {"genre": ["Western"]}, person]
+    queries = [{"item_id": 1}, {"movie_id": "nobody"}, context, {"genre": ["Western"]}, person]
     assert client.post("/batch", json={"queries": queries}).json()["answers"] == [
         client.get("/similar/1").json(),
         {"status": 404, **client.get("/similar/nobody").json()},
@@ -142,22 +167,22 @@ def test_a_batch_answers_in_order_and_fails_only_the_bad_queries(client):
         ("/recommend", {"k": 1000}),
         ("/recommend", {"diversity": 1}),
         ("/recommend", {"history": list(range(500))}),
-        ("/recommend", {"user_id": "u1"}),
+        ("/recommend", {"user_id": "u1", "explain": True}),
         ("/batch", {"queries": [{}]}),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_slow_query_holds_up_no_other(shared_store, start, monkeypatch, path, slow):
     client, has_begun, may_end = start(shared_store), Event(), Event()
-    answer_json = Recommender.answer_json
+    reply = Recommender.reply
 
     def stalling(recommender, query):
         if isinstance(query, RecommendQuery):
             has_begun.set()
             assert may_end.wait(10)
-        return answer_json(recommender, query)
+        return reply(recommender, query)
 
-    monkeypatch.setattr(Recommender, "answer_json", stalling)
+    monkeypatch.setattr(Recommender, "reply", stalling)
     with ThreadPoolExecutor() as threads:
         stalled = threads.submit(client.post, path, json=slow, headers=ADMIN)
         assert has_begun.wait(10)

@@ -55,7 +55,7 @@ def test_every_scrape_counts_the_requests_of_all_workers(trio):
 
 def test_all_workers_switch_under_load_with_ids_and_vectors_as_one(trio):
     store, service = trio
-    query, stop = SimilarQuery(movie_id="1", k=200), Event()
+    query, stop = SimilarQuery(item_id="1", k=200), Event()
     old = store.open()
 
     def keep_asking(client):
@@ -128,7 +128,7 @@ def test_logs_are_json_and_hold_no_key_and_no_person(trio):
 
 def test_clients_that_hang_up_on_a_frozen_redis_mislead_no_other(store, serve, redis_server):
     recommender = store.open()
-    expected = [recommender.answer_json(SimilarQuery(movie_id=id)) for id in range(40)]
+    expected = [recommender.answer_json(SimilarQuery(item_id=id)) for id in range(40)]
     service = serve(store, redis_url=redis_server.url, cache_megabytes=0)
     with service.client() as client:
         wait_until(lambda: {client.get(f"/similar/{id}").headers["X-Cache"] for id in range(40)} == {"redis"})
@@ -200,7 +200,7 @@ def test_workers_of_a_parent_that_has_searched_start_afresh_with_one_thread(stor
         from sagerec_index.store.store import Store
         from sagerec_index.store.store import StoreSettings
         settings = StoreSettings(store=sys.argv[1])
-        Store(settings).open().answer(SimilarQuery(movie_id=1))
+        Store(settings).open().answer(SimilarQuery(item_id=1))
         serve(settings, ServiceSettings(port=sys.argv[2]))
     """
     service = Service(store.settings.store, tmp_path)

@@ -83,7 +83,7 @@ def test_two_apps_in_one_process_count_apart(shared_store, start):
 
 def test_a_bug_is_a_counted_500_that_shows_nothing(shared_store, start, monkeypatch, caplog):
     client = start(shared_store)
-    monkeypatch.setattr(Recommender, "answer_json", lambda *_: 1 / 0)
+    monkeypatch.setattr(Recommender, "reply", lambda *_: 1 / 0)
     response = client.get("/similar/1")
     assert response.status_code == 500
     assert "ZeroDivisionError" in caplog.text

@@ -1,5 +1,6 @@
 """Answers every query from one version, with the live catalogue and the live events."""
 
+import itertools
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -30,6 +31,7 @@ from sagerec_index.version.version import Version
 _HEAD_LENGTH, _MAX_HEADS = 40, 30_000
 _MAX_NAMED_IN_HEAD = 50
 _LONG_HISTORY = 2000
+_EPOCHS = itertools.count()  # shared, so that no recommender takes another's reply for its own
 _NOBODY = PersonLog(())
 _BY_TREND = Ranker.linear({"trend.blend": 1})
 
@@ -91,7 +93,7 @@ class Recommender:
         self._item_search = ItemSearch(version, self.items)
         self._opening = orjson.dumps({"version": self.manifest.version})[:-1]
         self._heads: dict[Hashable, _Head] = {}
-        self._epoch, self._epoch_revision = 0, self.items.revision
+        self._epoch, self._epoch_revision, self._epoch_position = next(_EPOCHS), self.items.revision, 0
 
     @property
     def genres(self) -> list[str]:
@@ -100,13 +102,15 @@ class Recommender:
     @property
     def state(self) -> str:
         """Equal for recommenders that give equal answers about items."""
-        return f"{self.manifest.version}:{self.items.state}:{self.activity.position}"
+        lags = self.items.revision != self._epoch_revision  # an item that newly qualifies may be missing
+        return f"{self.manifest.version}:{self.items.state}:{self._epoch_position}:{lags:d}"
 
     def advance(self) -> None:
         """Lets the events and the catalogue's changes since the last call reach every list."""
         revision = self.items.revision
         if self.activity.advance() or revision != self._epoch_revision:
-            self._epoch, self._epoch_revision, self._heads = self._epoch + 1, revision, {}
+            self._heads, self._epoch, self._epoch_revision = {}, next(_EPOCHS), revision
+        self._epoch_position = self.activity.position
 
     def warm_up(self) -> None:
         """Does ahead of time what the first queries would otherwise wait for."""
@@ -138,6 +142,14 @@ class Recommender:
             return Reply(
                 (*ranking.rows, *ranking.named), epoch, revision, self._serialised(ranking, query.explain)
             )
+
+    def reply_of(self, query: Query, body: bytes, state: str) -> Reply | None:
+        """For an answer that another process gave in this `state`. None if that is no longer ours."""
+        ids = [item["id"] for item in orjson.loads(body)["items"]]
+        named = (query.item_id, *query.exclude) if isinstance(query, SimilarQuery) else query.exclude
+        with self.items.reading():
+            reply = Reply(RowFinder(self.catalogue)([*ids, *named]), self._epoch, self.items.revision, body)
+            return reply if state == self.state else None
 
     def still_holds(self, dated: _Dated) -> bool:
         """False once one of its items has changed, or the trends have advanced."""

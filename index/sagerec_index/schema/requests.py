@@ -39,7 +39,7 @@ def _form_of_mask(mask: Any) -> str | None:
     return "names" if isinstance(next(iter(mask), ""), str) else "vector"
 
 
-_MASK_FORMS = (
+MASK_FORMS = (
     "Give a list of genre names, an object of name to weight (0 to 1e6), "
     f"or a 0/1 vector in the order of /genres, with at most {MAX_GENRES} entries"
 )
@@ -57,7 +57,7 @@ GenreMask = Annotated[
     Annotated[GenreList, Tag("names")]
     | Annotated[dict[Genre, Weight], Field(max_length=MAX_GENRES, fail_fast=True), Tag("weights")]
     | Annotated[tuple[Literal[0, 1], ...], Field(max_length=MAX_GENRES, fail_fast=True), Tag("vector")],
-    Discriminator(_form_of_mask, custom_error_type="genre_mask", custom_error_message=_MASK_FORMS),
+    Discriminator(_form_of_mask, custom_error_type="genre_mask", custom_error_message=MASK_FORMS),
     Field(description="Genre names, an object of name to weight, or a 0/1 vector in the order of /genres."),
 ]
 Year = Annotated[int, Field(ge=0, le=9999)]

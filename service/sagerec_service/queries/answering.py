@@ -1,64 +1,66 @@
 """Answers a query from memory, from Redis or from the model, whichever has it first."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Hashable, Iterable
 from functools import partial
 from hashlib import blake2b
 
 import orjson
 from cachetools import LRUCache
 
-from sagerec_index.query.recommender import Recommender
+from sagerec_index.query.recommender import Recommender, Reply
 from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.schema.requests import Query, RecommendQuery
 from sagerec_service.metrics.counters import TIERS, Tier, WorkerCounters
 from sagerec_service.problems import Refusal, refusal_of
 from sagerec_service.queries.parsing import BatchRequest, parse_url
 from sagerec_service.queries.redis_cache import RedisCache
-from sagerec_service.queries.threads import BoundedThreads, drop_if_abandoned
+from sagerec_service.queries.threads import BoundedThreads, drop_if_abandoned, is_light
 from sagerec_service.routing import FastRequest
 
 _SMALL_REQUEST_BYTES = 4096
-_FEW = 100
-_LARGE_CATALOGUE = 50_000
+_BYTES_FOR_EACH_ENTRY, _BYTES_FOR_EACH_ROW = 650, 40  # Python's objects around an answer
 _CACHE_HEADERS = {tier: (b"x-cache", tier.encode()) for tier in TIERS}
 
 
-class MemoryCache(LRUCache[bytes, tuple[bytes, int]]):
+class MemoryCache(LRUCache[Hashable, tuple[Reply, int]]):
+    """Replies with their sizes, within a number of bytes."""
+
     def __init__(self, capacity: int) -> None:
         super().__init__(capacity, lambda entry: entry[1])
 
-    def answer(self, key: bytes) -> bytes | None:
-        return entry[0] if (entry := self.get(key)) else None
+    def current(self, key: Hashable, recommender: Recommender) -> Reply | None:
+        entry = self.get(key)
+        return entry[0] if entry and recommender.still_holds(entry[0]) else None
 
-    def put(self, key: bytes, answer: bytes) -> None:
-        if (size := len(key) + len(answer) + 450) <= self.maxsize // 16:
-            self[key] = answer, size
+    def keep(self, key: Hashable, reply: Reply, key_bytes: int) -> None:
+        size = key_bytes + len(reply.body) + _BYTES_FOR_EACH_ROW * len(reply.rows) + _BYTES_FOR_EACH_ENTRY
+        if size <= self.maxsize // 16:
+            self[key] = reply, size
 
 
 class QueryService:
-    """For the event loop only."""
+    """For the event loop only. A query that needs neither Redis nor a thread is answered within the call."""
 
     def __init__(self, cache_bytes: int, redis: RedisCache | None, counters: WorkerCounters) -> None:
         self.redis = redis
         self.memory = MemoryCache(cache_bytes)
-        self._cache_bytes = cache_bytes
-        self._recommender: Recommender | None = None
         self._counters = counters
         self._query_threads = BoundedThreads("queries", threads=8, max_waiting=256)
-        # Apart, so that batches can't take all threads.
+        # Apart, so that neither batches nor a database that hangs can take all threads.
+        self._person_threads = BoundedThreads("queries by user_id", threads=8, max_waiting=256)
         self._batch_threads = BoundedThreads("batches", threads=2, max_waiting=16)
 
     def answer(
         self, request: FastRequest, kind: type[Query], in_url: bool = False
     ) -> bytes | Awaitable[bytes]:
         recommender = request.state.recommender()
-        if recommender is not self._recommender:
-            self._recommender, self.memory = recommender, MemoryCache(self._cache_bytes)
-        # The same bytes from a caller with the same rights would pass the same checks, so they skip them.
-        verbatim = b"%d %r?%b %b" % (request.may_name_users, request.path, request.query_string, request.body)
-        if answer := self.memory.answer(verbatim):
-            return self._served(request, answer, "memory")
-        return self._answer(request, recommender, self.memory, verbatim, kind, in_url)
+        if len(request.query_string) + len(request.body) > _SMALL_REQUEST_BYTES:
+            return self._answer_large(request, recommender, kind, in_url)
+        # The same bytes would pass the same checks, so they skip them.
+        verbatim = request.path, request.query_string, request.body
+        if reply := self.memory.current(verbatim, recommender):
+            return self._served(request, reply.body, "memory")
+        return self._answer_parsed(request, recommender, _parsed(request, kind, in_url), verbatim)
 
     async def answer_batch(self, request: FastRequest) -> bytes:
         recommender = request.state.recommender()
@@ -66,41 +68,63 @@ class QueryService:
         return self._served(request, answer, "miss")
 
     def close(self) -> None:
-        self._query_threads.close()
-        self._batch_threads.close()
+        for threads in (self._query_threads, self._person_threads, self._batch_threads):
+            threads.close()
 
-    async def _answer(
+    async def _answer_large(
+        self, request: FastRequest, recommender: Recommender, kind: type[Query], in_url: bool
+    ) -> bytes:
+        query = await self._query_threads.run(request, partial(_parsed, request, kind, in_url))
+        answer = self._answer_parsed(request, recommender, query, None)
+        return answer if isinstance(answer, bytes) else await answer
+
+    def _answer_parsed(
+        self, request: FastRequest, recommender: Recommender, query: Query, verbatim: Hashable
+    ) -> bytes | Awaitable[bytes]:
+        is_quick = is_light(query, recommender)
+        if _names_user(query):  # never cached, since the person's next event would outdate it
+            if is_quick:
+                return self._served(request, recommender.answer_json(query), "miss")
+            return self._answer_person(request, recommender, query)
+        key = _key(recommender, query)
+        if reply := self.memory.current(key, recommender):
+            if verbatim:  # only now, or a flood of distinct requests would be kept twice
+                self.memory.keep(
+                    verbatim, reply, len(request.path) + len(request.query_string + request.body)
+                )
+            return self._served(request, reply.body, "memory")
+        redis = self.redis if self.redis and self.redis.is_worth_asking(query, key, is_quick) else None
+        if redis or not is_quick:
+            return self._answer_later(request, recommender, query, key, redis, is_quick)
+        return self._kept(request, key, recommender.reply(query), "miss")
+
+    async def _answer_person(self, request: FastRequest, recommender: Recommender, query: Query) -> bytes:
+        answer = await self._person_threads.run(request, partial(recommender.answer_json, query))
+        return self._served(request, answer, "miss")
+
+    async def _answer_later(
         self,
         request: FastRequest,
         recommender: Recommender,
-        memory: MemoryCache,
-        verbatim: bytes,
-        kind: type[Query],
-        in_url: bool,
+        query: Query,
+        key: bytes,
+        redis: RedisCache | None,
+        is_quick: bool,
     ) -> bytes:
-        parse = partial(parse_url, request, kind) if in_url else partial(request.parse_body, kind)
-        is_small = len(verbatim) <= _SMALL_REQUEST_BYTES
-        query = parse() if is_small else await self._query_threads.run(request, parse)
-        _check_users(request, [query])
-        key = _key(recommender, query)
-        if answer := memory.answer(key):
-            memory.put(verbatim, answer)  # only now, or a flood of distinct requests would be kept twice
-            return self._served(request, answer, "memory")
-        # A hash wouldn't hide a short user id, and the answer itself shows a person's taste.
-        shared = None if isinstance(query, RecommendQuery) else self.redis
-        answer = await shared.get(key) if shared else None
-        tier: Tier = "redis" if answer else "miss"
-        if not answer:
-            compute = partial(recommender.answer_json, query)
-            answer = (
-                compute()
-                if _is_light(query, recommender)
-                else await self._query_threads.run(request, compute)
-            )
-            if shared:
-                shared.put(key, answer)
-        memory.put(key, answer)
-        return self._served(request, answer, tier)
+        state = recommender.state
+        shared_key = f"{state}:{key.hex()}".encode()
+        body = await redis.get(shared_key) if redis else None
+        if body and (reply := recommender.reply_of(query, body, state)):
+            return self._kept(request, key, reply, "redis")
+        compute = partial(recommender.reply, query)
+        reply = compute() if is_quick else await self._query_threads.run(request, compute)
+        if redis and recommender.state == state:
+            redis.put(shared_key, reply.body)
+        return self._kept(request, key, reply, "miss")
+
+    def _kept(self, request: FastRequest, key: bytes, reply: Reply, tier: Tier) -> bytes:
+        self.memory.keep(key, reply, len(key))
+        return self._served(request, reply.body, tier)
 
     def _served(self, request: FastRequest, answer: bytes, tier: Tier) -> bytes:
         request.response_headers.append(_CACHE_HEADERS[tier])
@@ -108,16 +132,24 @@ class QueryService:
         return answer
 
 
+def _parsed(request: FastRequest, kind: type[Query], in_url: bool) -> Query:
+    query = parse_url(request, kind) if in_url else request.parse_body(kind)
+    _check_users(request, [query])
+    return query
+
+
 def _key(recommender: Recommender, query: Query) -> bytes:
     """The model's fields are in one order and have their defaults, however the request was spelled."""
-    digest = blake2b(orjson.dumps(vars(query)), digest_size=16).hexdigest()
-    return f"{recommender.state}:{digest}".encode()
+    spelled = orjson.dumps([recommender.manifest.version, vars(query)], default=vars)
+    return blake2b(spelled, digest_size=16).digest()
+
+
+def _names_user(query: Query) -> bool:
+    return type(query) is RecommendQuery and query.user_id is not None
 
 
 def _check_users(request: FastRequest, queries: Iterable[Query]) -> None:
-    if request.may_name_users:
-        return
-    if any(isinstance(query, RecommendQuery) and query.user_id is not None for query in queries):
+    if not request.may_name_users and any(map(_names_user, queries)):
         raise Refusal(
             403,
             "a query by user_id shows what that person has seen, so it needs a key: start the service "
@@ -141,22 +173,3 @@ def _answer_or_failure(recommender: Recommender, query: Query) -> bytes:
     except (UnknownItemError, QueryError) as error:
         refusal = refusal_of(error)
         return orjson.dumps({"status": refusal.status, "detail": refusal.detail})
-
-
-def _is_light(query: Query, recommender: Recommender) -> bool:
-    """Handing a query to a thread costs about as much as a light one does, so those run in the loop."""
-    listed = len(query.exclude) + len(query.among or ()) + len(query.genre) + len(query.mask or ())
-    is_large = recommender.catalogue.size >= _LARGE_CATALOGUE
-    if isinstance(query, RecommendQuery):
-        if query.user_id is not None or (is_large and "histories" in recommender.version.graph_models):
-            return False  # a stored history may be of any length, and a large network is slow to load
-        listed += len(query.history) + len(query.like) + len(query.unlike)
-    if query.k + query.offset > _FEW or listed > _FEW or query.diversity or query.explain:
-        return False
-    return not (is_large and _is_filtered(query))
-
-
-def _is_filtered(query: Query) -> bool:
-    """The first use of a filter goes through the whole catalogue."""
-    has_years = query.year_from is not None or query.year_to is not None
-    return bool(query.genre or query.mask or query.not_genre or has_years)

@@ -7,17 +7,23 @@ from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.requests import ContextQuery, Options, Query, RecommendQuery, SimilarQuery
+from sagerec_index.schema.spelling import options_from, text_help
 from sagerec_service.problems import invalid
 from sagerec_service.routing import FastRequest
 
 MAX_BATCH_QUERIES = 1000
 MAX_BATCH_RESULTS = 20_000
 
-_LISTS = {name for name, field in Options.model_fields.items() if "tuple" in str(field.annotation)}
+
+class UrlOptions(Options):
+    """Describes the query parameters to OpenAPI."""
+
+    boost: tuple[str, ...] = Field((), description=text_help("boost"))  # type: ignore[assignment]
+    max_per: tuple[str, ...] = Field((), description=text_help("max_per"))  # type: ignore[assignment]
 
 
 def _kind(query: Any) -> str:
-    if isinstance(query, dict) and "movie_id" in query:
+    if isinstance(query, dict) and ("item_id" in query or "movie_id" in query):
         return "context" if "genre_mask" in query else "similar"
     return "recommend"
 
@@ -32,7 +38,7 @@ _AnyQuery = Annotated[
 
 class BatchRequest(Strict):
     queries: list[_AnyQuery] = Field(max_length=MAX_BATCH_QUERIES, fail_fast=True)
-    """Each is a body of /context-query or /recommend, or the options of /similar with a `movie_id`."""
+    """Each is a body of /similar, /context-query or /recommend."""
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -42,11 +48,8 @@ class BatchRequest(Strict):
 
 
 def parse_url(request: FastRequest, kind: type[Query]) -> Query:
-    given = {name: [value] for name, value in request.path_params.items()}
-    for name, value in parse_qsl(request.query_string.decode(errors="replace"), keep_blank_values=True):
-        given.setdefault(name, []).append(value)
-    # A single option that is given twice stays a list, which the model refuses.
-    fields = {name: said if name in _LISTS or len(said) > 1 else said[0] for name, said in given.items()}
+    pairs = parse_qsl(request.query_string.decode(errors="replace"), keep_blank_values=True)
+    fields = options_from([*request.path_params.items(), *pairs])
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

@@ -1,14 +1,20 @@
-"""Runs slow work beside the event loop, from a queue with a bound."""
+"""Tells slow queries from quick ones, and runs slow work beside the event loop, from a queue with a bound."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from sagerec_index.query.recommender import Recommender
+from sagerec_index.schema.requests import Query, RecommendQuery
 from sagerec_service.problems import abandoned, busy
 from sagerec_service.routing import FastRequest
 
 Result = TypeVar("Result")
+
+_FEW = 100
+_SHORT_FILTER = 200
+_LARGE_CATALOGUE = 50_000
 
 
 class BoundedThreads:
@@ -39,3 +45,23 @@ class BoundedThreads:
 def drop_if_abandoned(request: FastRequest) -> None:
     if request.is_abandoned:
         raise abandoned()
+
+
+def is_light(query: Query, recommender: Recommender) -> bool:
+    """Whether it takes a millisecond at most. Handing such a query to a thread would double its cost."""
+    if query.k + query.offset > _FEW or query.diversity or query.explain or query.max_per:
+        return False
+    mask, is_large = query.mask, recommender.catalogue.size >= _LARGE_CATALOGUE
+    listed = len(query.exclude) + len(query.among or ()) + len(query.pin) + len(query.genre) + len(mask or ())
+    if type(query) is RecommendQuery:
+        if recommender.may_block(query) or (is_large and "histories" in recommender.version.graph_models):
+            return False
+        listed += len(query.history) + len(query.like) + len(query.unlike) + len(query.basket)
+    if query.filter or query.boost:
+        expressions = [query.filter or "", *(boost.filter for boost in query.boost)]
+        if is_large or sum(map(len, expressions)) > _SHORT_FILTER:
+            return False
+    # The first use of a filter goes through the whole catalogue.
+    has_years = query.year_from is not None or query.year_to is not None
+    is_filtered = query.genre or mask or query.not_genre or has_years
+    return listed + len(query.not_genre) <= _FEW and not (is_large and is_filtered)

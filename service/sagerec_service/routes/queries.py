@@ -6,11 +6,11 @@ from functools import partial
 from pydantic import BaseModel
 
 from sagerec_index.schema.answers import Answer
-from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import ContextQuery, RecommendQuery, SimilarQuery, TrendingQuery
 from sagerec_service.access import Access
 from sagerec_service.metrics.counters import TIERS
 from sagerec_service.problems import Problem
-from sagerec_service.queries.parsing import BatchRequest
+from sagerec_service.queries.parsing import BatchRequest, UrlOptions
 from sagerec_service.routes.common import EXAMPLE_GENRE, EXAMPLE_ITEMS, ServedItemId
 from sagerec_service.routing import FastRequest, Router, json_body, query_string
 
@@ -37,19 +37,38 @@ class BatchAnswer(BaseModel):
 
 @_query(
     "GET",
-    "/similar/{movie_id:id}",
+    "/similar/{item_id:id}",
     Access.READER,
-    {"movie_id": ServedItemId, "options": query_string(Options)},
+    {"item_id": ServedItemId, "options": query_string(UrlOptions)},
 )
 def similar(request: FastRequest) -> bytes | Awaitable[bytes]:
     """Items like this one. With `genre`, it is the context query for those genres."""
     return request.state.queries.answer(request, SimilarQuery, in_url=True)
 
 
+_SIMILAR = json_body(
+    SimilarQuery,
+    plain={"item_id": _ITEM, "k": 5},
+    rules={"item_id": _ITEM, "pin": [_SECOND], "boost": [{"filter": "year >= 2000", "factor": 2}]},
+)
+
+
+@_query("POST", "/similar", Access.READER, {"query": _SIMILAR})
+def similar_with_body(request: FastRequest) -> bytes | Awaitable[bytes]:
+    """The same as GET /similar/{item_id}, for options that are too long or too awkward for a URL."""
+    return request.state.queries.answer(request, SimilarQuery)
+
+
+@_query("GET", "/trending", Access.READER, {"options": query_string(UrlOptions)})
+def trending(request: FastRequest) -> bytes | Awaitable[bytes]:
+    """What people are taking now."""
+    return request.state.queries.answer(request, TrendingQuery, in_url=True)
+
+
 _CONTEXT = json_body(
     ContextQuery,
-    names={"movie_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
-    weights={"movie_id": _ITEM, "genre_mask": {EXAMPLE_GENRE: 2}, "strict": False},
+    names={"item_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
+    weights={"item_id": _ITEM, "genre_mask": {EXAMPLE_GENRE: 2}, "strict": False},
 )
 
 
@@ -63,13 +82,14 @@ _RECOMMEND = json_body(
     RecommendQuery,
     likes={"like": [_ITEM, _SECOND], "unlike": [_THIRD], "explain": True},
     history={"history": [_ITEM, _SECOND]},
+    cart={"basket": [_ITEM, _SECOND]},
     user={"user_id": "example-user", "genre": [EXAMPLE_GENRE]},
 )
 
 
 @_query("POST", "/recommend", Access.READER, {"query": _RECOMMEND})
 def recommend(request: FastRequest) -> bytes | Awaitable[bytes]:
-    """Items for a person, never ones that they are known to have seen. `user_id` needs a key."""
+    """Items for a person or a cart. By default, what they have seen is left out. `user_id` needs a key."""
     return request.state.queries.answer(request, RecommendQuery)
 
 
@@ -77,8 +97,8 @@ _BATCH = json_body(
     BatchRequest,
     mixed={
         "queries": [
-            {"movie_id": _ITEM},
-            {"movie_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
+            {"item_id": _ITEM},
+            {"item_id": _ITEM, "genre_mask": [EXAMPLE_GENRE]},
             {"like": [_ITEM]},
         ]
     },
