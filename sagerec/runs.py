@@ -26,20 +26,22 @@ def train(
     settings: Settings | None = None,
     force: bool = False,
     skip_unchanged: bool = False,
+    candidate: bool = False,
     progress: bool = False,
     on_read: Callable[[Report], None] | None = None,
 ) -> Manifest:
-    """Trains on files or data frames, publishes the result, and returns the live version's manifest.
+    """Trains on files or data frames, publishes the result, and returns its manifest.
 
+    A `candidate` is published without going live.
     Raises `RejectedError` when the gate refuses the version, and `BusyError` while another run is on.
     """
     settings = settings or Settings.load()
     training, target = settings.part(TrainSettings), store_at(settings, store)
-    choices = {"force": force, "skip_unchanged": skip_unchanged, "progress": progress}
+    choices = {"force": force, "skip_unchanged": skip_unchanged, "candidate": candidate, "progress": progress}
     try:
         return publish.train_and_publish(data, items, target, training, on_read=on_read, **choices)
-    except publish.UnchangedError:
-        return target.open().manifest
+    except publish.UnchangedError as unchanged:
+        return unchanged.manifest or target.open().manifest
 
 
 def evaluate(

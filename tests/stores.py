@@ -15,12 +15,14 @@ def at(location, **settings):
     return Store(StoreSettings(store=location, **settings))
 
 
-def publish(store, data=None, **options):
+def publish(store, data=None, candidate=False, **options):
     """Takes the options of `planted.draft`, and returns the manifest."""
     from tests import planted  # slow to import, and most child processes only lock or edit
 
     with store.lock(), store.staging() as folder:
-        return store.publish(folder, planted.draft(folder, data, **options).contents)
+        manifest = store.publish(folder, planted.draft(folder, data, **options).contents, candidate=candidate)
+        store.prune()
+    return manifest
 
 
 @contextmanager

@@ -20,6 +20,7 @@ _COMMANDS = {
         training.schedule,
         operating.versions,
         operating.rollback,
+        operating.repair,
         operating.erase,
         database.database,
     ],

@@ -67,7 +67,8 @@ def versions(settings: Settings, as_json: AsJson = False) -> None:
     elif records:
         show_versions(records)
     else:
-        say(f"{store.backend.location} holds no version yet.")
+        absence = "" if store.backend.exists() else " The folder does not exist."
+        say(f"{store.backend.location} holds no version yet.{absence}")
 
 
 @store_option
@@ -75,7 +76,7 @@ def rollback(
     settings: Settings,
     version: Annotated[str | None, Argument(help="By default, the one before the live one.")] = None,
 ) -> None:
-    """Make an earlier version live again.
+    """Make an earlier version live again, or a candidate for the first time.
 
     sagerec rollback
     """
@@ -85,16 +86,50 @@ def rollback(
 
 
 @store_option
-def erase(user_id: Annotated[str, Argument(help="As the data spells it.")], settings: Settings) -> None:
-    """Remove one person's history from every version in the store.
+def repair(settings: Settings) -> None:
+    """Rebuild a lost, damaged or outdated ledger from the versions that the store holds.
+
+    sagerec repair
+    """
+    from sagerec.snapshot import store_at
+
+    ledger = store_at(settings).repair()
+    show_versions(ledger.records[::-1])
+    if ledger.live:
+        say(f"Version {ledger.live.name} is live. If you had rolled it back, do so again.")
+    else:
+        say("No version is live: run `sagerec train`.")
+
+
+@store_option
+def erase(
+    settings: Settings,
+    user_id: Annotated[
+        str | None, Argument(help="As the data spells it. Without it, only pending erasures are completed.")
+    ] = None,
+) -> None:
+    """Remove a person from the events and from every version, and keep them out of later trainings.
 
     sagerec erase customer-1042
     """
     from sagerec.snapshot import store_at
 
     store = store_at(settings)
-    renamed = store.erase(user_id)
-    if not renamed:
-        raise StoreError(f"no version in {store.backend.location} knows this user, so nothing was erased")
-    say(*(f"Version {old} is now {new}, without this user." for old, new in renamed.items()))
-    say("Remove them from your data too, or the next training brings them back.")
+    report = store.erase(user_id)
+    if report.had_events:
+        say("This user's events are deleted.")
+    for old, new in report.renamed.items():
+        say(f"Version {old} is now {new}, without the erased history.")
+    for name in report.deleted:
+        say(f"Version {name} was too damaged to be rewritten, so it is deleted.")
+    if report.deleted and not store.ledger().live:
+        say("The store has no version left to serve: run `sagerec train`.", style="red")
+    if user_id is None:
+        say("No erasure is pending.")
+    elif report.had_events or report.renamed or report.deleted:
+        say("Later trainings leave out this user's earlier rows. Remove them from your own data too.")
+    else:
+        raise StoreError(
+            f"nothing in {store.backend.location} knows this user, so nothing was erased. Check the id. "
+            "If a later export holds rows of theirs from before now, training leaves them out."
+        )

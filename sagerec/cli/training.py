@@ -45,6 +45,9 @@ def train(
     skip_unchanged: Annotated[
         bool, switch("--skip-unchanged", "Do nothing if data and settings are as before.")
     ] = False,
+    candidate: Annotated[
+        bool, switch("--candidate", "Publish the version for an experiment, without making it live.")
+    ] = False,
 ) -> None:
     """Train on DATA, and publish the result to the store.
 
@@ -56,9 +59,9 @@ def train(
     from sagerec_training.run import publish
 
     if process_group.is_assistant():
-        publish.assist(data, items, settings.part(TrainSettings))
+        publish.assist(settings.part(TrainSettings))
     else:
-        train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged)
+        train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged, candidate=candidate)
 
 
 @training_options
@@ -146,8 +149,16 @@ def download(
 
 
 def train_aloud(
-    data: "Data", items: str | None, settings: Settings, *, force: bool, skip_unchanged: bool = False
+    data: "Data",
+    items: str | None,
+    settings: Settings,
+    *,
+    force: bool,
+    skip_unchanged: bool = False,
+    candidate: bool = False,
 ) -> None:
+    from sagerec.snapshot import store_at
+
     started = time.monotonic()
     manifest = sagerec.train(
         data,
@@ -155,6 +166,7 @@ def train_aloud(
         settings=settings,
         force=force,
         skip_unchanged=skip_unchanged,
+        candidate=candidate,
         progress=True,
         on_read=_show_report,
     )
@@ -163,7 +175,9 @@ def train_aloud(
     if not evaluations:
         say("The data is too small to spare any for an evaluation.")
     seconds = time.monotonic() - started
-    say("", f"Version {manifest.version} is live, after {seconds:.0f} s.", style="green")
+    live = store_at(settings).ledger().live
+    status = "live" if live and live.name == manifest.version else "published but not live"
+    say("", f"Version {manifest.version} is {status}, after {seconds:.0f} s.", style="green")
 
 
 def _show_report(report: Report, aside: bool = False) -> None:

@@ -8,7 +8,7 @@ from sagerec.cli.terminal import say, show_table
 if TYPE_CHECKING:
     from sagerec_index.schema.answers import Answer, Evidence
     from sagerec_index.schema.manifest import Evaluation, Figure
-    from sagerec_index.store.ledger import Record
+    from sagerec_index.store.ledger import VersionRecord
 
 _KINDS = {
     "items": "Similar items",
@@ -54,7 +54,7 @@ def show_evaluations(evaluations: Mapping[str, "Evaluation"], figures: int | Non
         say("", f"Lift over popularity: {_interval(evaluation.lift, 2)}", *_conclusions(evaluation))
 
 
-def show_versions(records: Sequence["Record"]) -> None:
+def show_versions(records: Sequence["VersionRecord"]) -> None:
     header = ["version", "status", "models", "interactions", "items", "hit rate", "lift"]
     show_table(header, map(_version_row, records), numeric=header[3:])
     for record in records:
@@ -85,7 +85,7 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _version_row(record: "Record") -> list[str]:
+def _version_row(record: "VersionRecord") -> list[str]:
     models = ", ".join(model.name for model in record.models.values() if model.task)
     row = [record.name, record.status, models, f"{record.data.interactions:,}", f"{record.data.items:,}"]
     if evaluation := record.evaluations.get("items"):

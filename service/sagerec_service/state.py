@@ -6,7 +6,7 @@ from threading import Event, Thread
 
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.store.store import Store
-from sagerec_index.store.watcher import Follower
+from sagerec_index.store.watcher import VersionWatcher
 from sagerec_service.access import Keys
 from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal
@@ -33,22 +33,22 @@ class AppState:
         self.keys = keys
         self.queries = queries
         self.counters = counters
-        self.follower = Follower(store)
+        self.watcher = VersionWatcher(store)
         self.has_read_store = Event()
         """Set once the store has been read, whether or not it holds a model."""
         self._announced = ""
         self._stopped = Event()
 
     def recommender(self) -> Recommender:
-        if recommender := self.follower.current:
+        if recommender := self.watcher.current:
             return recommender
-        if self.follower.problem:
+        if self.watcher.problem:
             raise Refusal(503, "no model could be loaded; the service's log has the cause")
         raise Refusal(503, "there is no model yet: run `sagerec train`, and it is served at once")
 
     def start(self) -> None:
         """Two threads, so that a slow download never delays an edit, nor a frozen database a version."""
-        Thread(target=self._repeat, args=(self.follower.refresh_edits, _EDITS_INTERVAL), daemon=True).start()
+        Thread(target=self._repeat, args=(self.watcher.refresh_edits, _EDITS_INTERVAL), daemon=True).start()
         Thread(target=self._repeat, args=(self._follow_versions, _VERSIONS_INTERVAL), daemon=True).start()
         Thread(target=self._repeat, args=(self._advance, self.settings.trend_seconds), daemon=True).start()
 
@@ -69,10 +69,10 @@ class AppState:
 
     def _follow_versions(self) -> None:
         if self.has_read_store.is_set():
-            self.follower.refresh_version()
+            self.watcher.refresh_version()
         else:
             self._look_first()
-        recommender = self.follower.current
+        recommender = self.watcher.current
         if recommender and recommender.manifest.version != self._announced:
             self._announced = recommender.manifest.version
             log.info("Serving version %s", self._announced, extra={"version": self._announced})
@@ -80,8 +80,8 @@ class AppState:
 
     def _look_first(self) -> None:
         try:
-            self.follower.refresh()
+            self.watcher.refresh()
         finally:
             self.has_read_store.set()
-        if self.follower.current is None:
+        if self.watcher.current is None:
             log.info("Waiting for a model")

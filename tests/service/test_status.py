@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from sagerec_index.query.recommender import Recommender
-from sagerec_index.store.ledger import Run
+from sagerec_index.store.ledger import RunRecord
 from tests import stores
 from tests.servers import wait_until
 from tests.service.processes import ids, metric
@@ -92,7 +92,7 @@ def test_a_bug_is_a_counted_500_that_shows_nothing(shared_store, start, monkeypa
 
 
 def test_every_metric_that_an_alert_or_the_docs_name_exists(store, start, redis_server):
-    store.record_run(Run(outcome="rejected", finished=datetime.now(UTC), seconds=3))
+    store.record_run(RunRecord(outcome="rejected", finished=datetime.now(UTC), seconds=3))
     client, root = start(store, redis_url=redis_server.url), Path(__file__).parents[2]
     assert metric(client, "sagerec_last_training_outcome", outcome="rejected") == 1
     assert metric(client, "sagerec_last_training_outcome") == 1

@@ -29,8 +29,12 @@ class DamagedVersionError(StoreError):
     """A version's files don't match its manifest."""
 
 
+class DamagedLedgerError(StoreError):
+    """The ledger can't be read, or is missing from a store that has versions."""
+
+
 class FormatError(StoreError):
-    """A version was written in a format that this release doesn't read."""
+    """A version or the ledger was written in a format that this release doesn't read."""
 
 
 class BusyError(StoreError):

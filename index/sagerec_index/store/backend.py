@@ -33,8 +33,17 @@ class Backend(Protocol):
     def fetch(self, name: str) -> tuple[Path, Manifest]:
         """A local folder whose files have just been checked."""
 
-    def keep_only(self, names: Collection[str]) -> None:
-        """Deletes every other version, and what killed runs left behind."""
+    def exists(self) -> bool:
+        """False for a folder that is missing, as one with a mistyped name is."""
+
+    def names(self) -> list[str]:
+        """Of the versions that have any file here, whatever the ledger says. Oldest first."""
+
+    def delete(self, names: Collection[str]) -> None:
+        """Raises unless every file of these versions is gone."""
+
+    def delete_drafts(self) -> None:
+        """What killed runs left behind. The caller holds the training lock."""
 
     def forget_copies(self, but: Collection[str]) -> None:
         """Deletes this machine's copies of other versions."""

@@ -1,5 +1,6 @@
 """A version's manifest, and the checksums that tie the files to it."""
 
+import os
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -64,13 +65,31 @@ def verify(folder: Path) -> Manifest:
     return manifest
 
 
-def shortened(folder: Path, manifest: Manifest) -> bool:
-    """Whether a file has been cut short. One that is deleted stays whole for those that have it open."""
-    for name, sealed in manifest.files.items():
-        with suppress(FileNotFoundError):
-            if (folder / name).stat().st_size < sealed.size:
-                return True
-    return False
+class FileGuard:
+    """Notices damage to the files of a version that is in use. It reads only those that were touched."""
+
+    def __init__(self, folder: Path, manifest: Manifest, checked_at: float) -> None:
+        """`checked_at` is when `verify` began, in epoch seconds."""
+        self._folder, self._sums = folder, manifest.files
+        self._paths = {name: str(folder / name) for name in manifest.files}
+        stamps = {name: self._stamp(name) for name in manifest.files}
+        self._sound = {name: stamp for name, stamp in stamps.items() if stamp and stamp[0] < checked_at}
+
+    def check(self) -> None:
+        """Raises `DamagedVersionError`. A file that is deleted stays whole for those that have it open."""
+        for name, sealed in self._sums.items():
+            if (stamp := self._stamp(name)) and stamp != self._sound.get(name):
+                with suppress(OSError):
+                    if stamp[1] != sealed.size or checksum(self._folder / name) != sealed:
+                        raise _damaged(self._folder, name)
+                    self._sound[name] = stamp
+
+    def _stamp(self, name: str) -> tuple[float, int] | None:
+        """The time of the last change, which unlike the modification time can't be set, and the size."""
+        with suppress(OSError):
+            status = os.stat(self._paths[name])  # noqa: PTH116 (faster, and this runs twice a second)
+            return status.st_ctime, status.st_size
+        return None
 
 
 def _damaged(folder: Path, file: str) -> DamagedVersionError:

@@ -1,6 +1,7 @@
-"""A copy of a version that holds nothing of one person."""
+"""A copy of a version that holds nothing of some people."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,14 @@ from sagerec_index.version.interactions import Interactions
 from sagerec_index.version.models import folder_of
 
 
-def copy_without(user_id: str, source: Path, manifest: Manifest, target: Path) -> bool:
-    """Fills the empty `target`, in today's format, unless the version doesn't know this person."""
+def copy_without(user_ids: Iterable[str], source: Path, manifest: Manifest, target: Path) -> bool:
+    """Fills the empty `target`, in today's format, unless the version knows none of these people."""
     with in_current_format(source, manifest) as source:
         interactions = Interactions(source)
-        row = interactions.ids.row(user_id)
-        if row is None:
+        rows = [row for row in map(interactions.ids.row, user_ids) if row is not None]
+        if not rows:
             return False
-        others = np.delete(np.arange(len(interactions.ids)), row)
+        others = np.delete(np.arange(len(interactions.ids)), rows)
         interactions.write_only(target, others)
         for model in manifest.models.values():
             (folder := folder_of(target, model.name)).mkdir(parents=True)
@@ -29,5 +30,6 @@ def copy_without(user_id: str, source: Path, manifest: Manifest, target: Path) -
                 arrays.save(folder, name, arrays.load(folder_of(source, model.name), name)[others])
         for name in files_in(source):
             if name != MANIFEST and not (target / name).exists():
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source / name, target / name)
     return True

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
@@ -14,6 +14,7 @@ from sagerec_index.store.checksums import VERSION_NAME, verify
 from sagerec_index.store.ledger import LEDGER
 
 DRAFT_PREFIX = ".draft-"
+_OWN_FILES = (LEDGER, "versions", "training.lock", "ledger.lock", "database.json", "edits.sqlite*")
 
 
 class LocalBackend:
@@ -52,6 +53,7 @@ class LocalBackend:
         with self._reported("write to"):
             _flush(*folder.rglob("*"), folder)
             self.versions.mkdir(exist_ok=True)
+            self._hand_over([*folder.rglob("*"), folder])
             folder.rename(self.versions / name)
             _flush(self.versions, self.root)
 
@@ -59,16 +61,24 @@ class LocalBackend:
         with self._reported("read"):
             return self.versions / name, verify(self.versions / name)
 
-    def keep_only(self, names: Collection[str]) -> None:
-        with self._reported("prune"):
-            for folder in self.versions.glob(f"{DRAFT_PREFIX}*"):
-                shutil.rmtree(folder)
-            self.delete_versions(but=names)
+    def exists(self) -> bool:
+        with self._reported("read"):
+            return self.root.exists()
 
-    def delete_versions(self, but: Collection[str]) -> None:
-        # The store may be a folder that holds other things, so only our own names are touched.
-        for folder in self.versions.glob("*"):
-            if VERSION_NAME.fullmatch(folder.name) and folder.name not in but:
+    def names(self) -> list[str]:
+        # The store may be a folder that holds other things, so only our own names count.
+        with self._reported("read"), suppress(FileNotFoundError):
+            return sorted(f.name for f in self.versions.iterdir() if VERSION_NAME.fullmatch(f.name))
+        return []
+
+    def delete(self, names: Collection[str]) -> None:
+        with self._reported("delete a version from"):
+            for name in set(names).intersection(self.names()):
+                shutil.rmtree(self.versions / name)
+
+    def delete_drafts(self) -> None:
+        with self._reported("delete a draft from"):
+            for folder in self.drafts.glob(f"{DRAFT_PREFIX}*"):
                 shutil.rmtree(folder)
 
     def forget_copies(self, but: Collection[str]) -> None:
@@ -89,6 +99,17 @@ class LocalBackend:
             yield
         finally:
             lock.release()
+            with suppress(OSError):
+                self._hand_over(path for pattern in _OWN_FILES for path in self.root.glob(pattern))
+
+    def _hand_over(self, paths: Iterable[Path]) -> None:
+        """What root writes goes to the store's owner, whose service could not use it otherwise."""
+        if os.geteuid() != 0:
+            return
+        folders = [folder.stat() for folder in (self.versions, self.root) if folder.exists()]
+        if owner := next((status for status in folders if status.st_uid != 0), None):
+            for path in paths:
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
     def _reported(self, action: str) -> AbstractContextManager[None]:
         return reported(f"{action} the store {self.root}", OSError)

@@ -46,6 +46,7 @@ class RemoteBackend:
                 text = self._files.cat_file(path)
                 self._last_read = stamp, text
             return text
+        self._require_bucket()
         return None
 
     def write_ledger(self, text: bytes) -> None:
@@ -75,20 +76,33 @@ class RemoteBackend:
             self._download(name)
             return self._copies.fetch(name)
 
-    def keep_only(self, names: Collection[str]) -> None:
+    def exists(self) -> bool:
+        """Object storage has no folders, and a missing bucket is an error."""
+        return True
+
+    def names(self) -> list[str]:
+        with self._reported("read"):
+            names = [path.rstrip("/").rpartition("/")[2] for path in self._list(f"{self._root}/versions")]
+        return sorted(filter(VERSION_NAME.fullmatch, names))
+
+    def delete(self, names: Collection[str]) -> None:
         self._check_locks()
-        with self._reported("prune"):
-            for path in self._list(f"{self._root}/versions"):
-                name = path.rstrip("/").rpartition("/")[2]
-                if VERSION_NAME.fullmatch(name) and name not in names:
-                    with suppress(FileNotFoundError):  # some servers go on listing an emptied folder
-                        self._files.rm(self._folder(name), recursive=True)
         with self._copies_lock():
-            self._copies.keep_only(names)
+            self._copies.delete(names)
+        with self._reported("delete a version from"):
+            for folder in map(self._folder, names):
+                with suppress(FileNotFoundError):  # some servers go on listing an emptied folder
+                    self._files.rm(folder, recursive=True)
+                # s3fs drops the errors of a bulk delete. One object at a time, a refusal is raised.
+                for path in self._files.find(folder):
+                    self._files.rm_file(path)
+
+    def delete_drafts(self) -> None:
+        self._copies.delete_drafts()
 
     def forget_copies(self, but: Collection[str]) -> None:
         with self._copies_lock():
-            self._copies.delete_versions(but)
+            self._copies.delete(set(self._copies.names()).difference(but))
 
     @contextmanager
     def lock(self, name: LockName, seconds: float) -> Iterator[None]:
@@ -105,6 +119,15 @@ class RemoteBackend:
                 yield
             finally:
                 self._lock_checks.remove(check)
+
+    def _require_bucket(self) -> None:
+        bucket = self._root.partition("/")[0]
+        # A policy may allow the store's prefix alone, and then the bucket exists.
+        with self._reported("read"), suppress(PermissionError):
+            try:
+                self._files.info(bucket)
+            except FileNotFoundError:
+                raise FileNotFoundError(f"there is no bucket named {bucket!r}") from None
 
     def _check_locks(self) -> None:
         # A restart of PostgreSQL frees the lock, and another run may have begun since.

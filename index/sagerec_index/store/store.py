@@ -1,9 +1,10 @@
-"""Publishes, lists, rolls back and prunes versions."""
+"""Publishes, lists, rolls back and prunes versions, and erases people from them."""
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -12,12 +13,18 @@ from typing import TYPE_CHECKING
 from sagerec_index.database.database import Database
 from sagerec_index.live.edits import Edits
 from sagerec_index.live.events.log import EventLog
-from sagerec_index.schema.errors import DamagedVersionError, FormatError, NoModelError, StoreError
-from sagerec_index.schema.manifest import Contents, Manifest, Model
+from sagerec_index.schema.errors import (
+    DamagedLedgerError,
+    DamagedVersionError,
+    NoModelError,
+    StoreError,
+)
+from sagerec_index.schema.manifest import Contents, Manifest
 from sagerec_index.store.backend import Backend, reported
 from sagerec_index.store.checksums import new_name, seal
-from sagerec_index.store.ledger import Ledger, Record, Run, Verdict
+from sagerec_index.store.ledger import LEDGER, Ledger, RunRecord, Verdict, VersionRecord, extended
 from sagerec_index.store.local import DRAFT_PREFIX, LocalBackend
+from sagerec_index.store.publication import Publication
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.version.catalogue import Catalogue
 
@@ -27,6 +34,15 @@ if TYPE_CHECKING:
 log = logging.getLogger("sagerec.store")
 
 _LEDGER_PATIENCE = 30
+
+
+@dataclass
+class ErasureReport:
+    had_events: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For each version that knew the person, the name of its copy without them."""
+    deleted: list[str] = field(default_factory=list)
+    """Versions that were too damaged to be copied."""
 
 
 class Store:
@@ -47,33 +63,43 @@ class Store:
         self.events = EventLog(self.database, settings.keep_events_days)
 
     def ledger(self) -> Ledger:
-        return Ledger.parse(self.backend.read_ledger())
+        return Ledger.parse(self.ledger_text())
 
-    def versions(self) -> list[Record]:
+    def ledger_text(self) -> bytes | None:
+        """None for a store that has never had a version."""
+        text = self.backend.read_ledger()
+        if text is None and self.backend.names():
+            raise DamagedLedgerError(
+                f"{self.backend.location} has versions, but no {LEDGER}: restore it, or run `sagerec repair`"
+            )
+        return text
+
+    def versions(self) -> list[VersionRecord]:
         """Newest first, with the runs that the gate rejected."""
         return self.ledger().records[::-1]
 
-    def last_run(self) -> Run | None:
+    def last_run(self) -> RunRecord | None:
         return self.ledger().last_run
 
     def open(self) -> "Recommender":
-        """The live version with the edits as they are now. A `Follower` keeps up with changes."""
-        from sagerec_index.store.watcher import Follower  # listing versions needs no FAISS
+        """The live version, with the edits and events as they are now. A `VersionWatcher` follows changes."""
+        from sagerec_index.store.watcher import VersionWatcher  # listing versions needs no FAISS
 
-        follower = Follower(self)
-        follower.refresh()
-        if follower.current is None:
+        watcher = VersionWatcher(self, opens_held=False)
+        watcher.refresh_version()
+        if watcher.current is None:
             raise NoModelError(
-                follower.problem or f"{self.backend.location} holds no model: run `sagerec train`"
+                watcher.problem or f"{self.backend.location} holds no model: run `sagerec train`"
             )
-        return follower.current
+        return watcher.current
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Held for the whole of a run that adds versions. Rollbacks and edits don't wait for it."""
         with self.backend.lock("training", seconds=0):
             self.database.claim()
-            self._tidy()
+            self.backend.delete_drafts()
+            self._take_stock()
             yield
 
     @contextmanager
@@ -87,98 +113,159 @@ class Store:
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, folder: Path, contents: Contents, verdict: Verdict | None = None) -> Manifest:
-        """Makes a staging folder the live version, and prunes. The caller holds the lock."""
-        genres = Catalogue(folder).genre_names
+    def publish(
+        self, folder: Path, contents: Contents, verdict: Verdict | None = None, *, candidate: bool = False
+    ) -> Manifest:
+        """Makes a staging folder the live version, or a candidate beside it. The caller holds the lock."""
+        publication = Publication(
+            status="candidate" if candidate else "kept",
+            gate=verdict or Verdict(),
+            genres=extended(self._take_stock().genres, Catalogue(folder).genre_names),
+        )
+        publication.save(folder)
         manifest = seal(folder, contents)
         self.backend.add(manifest.version, folder)
-        record = _record(manifest.version, manifest.created, contents, verdict or Verdict())
-        keep = self.settings.keep_versions
-        self._amend(lambda ledger: ledger.with_record(record, genres).with_live(record.name).pruned(keep))
-        self._tidy()
+
+        def add(ledger: Ledger) -> Ledger:
+            ledger = ledger.with_record(publication.record(manifest), publication.genres)
+            return ledger if candidate else ledger.with_live(manifest.version)
+
+        self._amend(add)
         return manifest
+
+    def prune(self) -> None:
+        """Deletes the versions past `keep_versions`. The caller holds the lock, and has just published."""
+        self._amend(lambda ledger: ledger.pruned(self.settings.keep_versions))
+        self._delete_discarded()
 
     def reject(self, contents: Contents, verdict: Verdict) -> None:
         """Keeps a run's figures and the gate's reasons, but no files."""
         now = datetime.now(UTC)
-        record = _record(new_name(now), now, contents, verdict)
+        record = VersionRecord.of(new_name(now), now, contents, "rejected", verdict)
         self._amend(lambda ledger: ledger.with_record(record))
 
-    def record_run(self, run: Run) -> None:
+    def record_run(self, run: RunRecord) -> None:
         self._amend(lambda ledger: ledger.model_copy(update={"last_run": run}))
 
-    def rollback(self, name: str | None = None) -> Record:
+    def rollback(self, name: str | None = None) -> VersionRecord:
         """Makes a kept version live, by default the one before the live one."""
-        target = _rollback_target(self.ledger(), name)
-        self.backend.fetch(target)
-        live = self._amend(lambda ledger: ledger.with_live(_rollback_target(ledger, target))).live
+        ledger = self.ledger()
+        if name is None and len(ledger.lineage) < 2:
+            raise _no_such_version(ledger, "no version comes before the live one")
+        return self.make_live(ledger.lineage[-2] if name is None else name)
+
+    def make_live(self, name: str) -> VersionRecord:
+        """Takes any version that is kept: an earlier one, one that was rolled back, or a candidate."""
+        live = self._amend_if_sound(name, lambda ledger: ledger.with_live(name)).live
         assert live is not None
         return live
 
-    def erase(self, user_id: str) -> dict[str, str]:
-        """Replaces each version that knows this person by one that doesn't. Returns old and new names."""
-        names, unreadable = {}, set()
-        with self.lock():
-            ledger = self.ledger()
-            for name in ledger.kept:
-                try:
-                    if replacement := self._add_copy_without(user_id, name):
-                        names[name] = replacement
-                except (DamagedVersionError, FormatError) as error:
-                    if isinstance(error, FormatError) and name in ledger.lineage[-1:]:
-                        raise  # another release is serving it
-                    log.warning("%s. It may hold this person, so it is deleted.", error)
-                    unreadable.add(name)
-            self._amend(lambda ledger: ledger.renamed(names).without_files_of(unreadable))
-            self.backend.keep_only(self.ledger().kept)
-        return names
+    def hold(self, holder: str, name: str) -> None:
+        """Keeps a version from being pruned, and has the services open it, until `release`."""
+        self._amend_if_sound(name, lambda ledger: ledger.with_hold(holder, name))
 
-    def _add_copy_without(self, user_id: str, name: str) -> str | None:
+    def release(self, holder: str) -> None:
+        self._amend(lambda ledger: ledger.with_hold(holder, None))
+
+    def repair(self) -> Ledger:
+        """Rebuilds a lost, damaged or outdated ledger from the versions. It deletes no sound version."""
+        self._require_existence()
+        with self.backend.lock("ledger", _LEDGER_PATIENCE):
+            try:
+                Ledger.parse(self.backend.read_ledger())
+            except DamagedLedgerError:
+                self._write(Ledger())
+        with self.lock():
+            present = self.backend.names()
+            return self._amend(lambda ledger: ledger.repaired(present))
+
+    def erase(self, user_id: str | None = None) -> ErasureReport:
+        """Replaces each version that knows this person by one that doesn't."""
+        self._require_existence()
+        with self.lock():
+            return self._rewrite_without([user_id] if user_id else [])
+
+    def _rewrite_without(self, user_ids: Collection[str]) -> ErasureReport:
+        report, ledger = ErasureReport(), self.ledger()
+        for name in dict.fromkeys([*ledger.lineage[::-1], *ledger.kept]):
+            try:
+                if copy := self._add_copy_without(user_ids, name):
+                    report.renamed[name] = copy
+                    self._amend(lambda ledger: ledger.renamed(report.renamed))
+            except DamagedVersionError as error:
+                log.warning("%s. It may hold an erased person, so it is deleted.", error)
+                report.deleted.append(name)
+                self._amend(lambda ledger: ledger.without_files_of(report.deleted))
+        self._delete_discarded()
+        return report
+
+    def _add_copy_without(self, user_ids: Collection[str], name: str) -> str | None:
         from sagerec_index.store.erasure import copy_without  # listing versions needs no FAISS
 
         source, manifest = self.backend.fetch(name)
         with self.staging() as folder:
-            if not copy_without(user_id, source, manifest, folder):
+            if not copy_without(user_ids, source, manifest, folder):
                 return None
-            replacement = seal(folder, manifest, manifest.created).version
-            self.backend.add(replacement, folder)
-        return replacement
+            copy = seal(folder, manifest, manifest.created).version
+            self.backend.add(copy, folder)
+        return copy
+
+    def _require_existence(self) -> None:
+        if not self.backend.exists():
+            raise StoreError(f"there is no store at {self.backend.location}")
+
+    def _take_stock(self) -> Ledger:
+        """Enters the versions that the ledger doesn't know, because it was lost or a run was killed.
+
+        They are then pruned and erased from like any other. None of them goes live.
+        """
+        text = self.backend.read_ledger()
+        ledger = Ledger.parse(text)
+        strays = [name for name in self.backend.names() if name not in (*ledger.kept, *ledger.discarded)]
+        if text is not None and not strays:
+            return ledger
+        useless = [record.name for record in ledger.records if record.name in strays]  # pruned by format 1
+        found: list[tuple[Publication, Manifest]] = []
+        for name in sorted(set(strays).difference(useless)):
+            try:
+                folder, manifest = self.backend.fetch(name)
+                found.append((Publication.load(folder, manifest), manifest))
+            except DamagedVersionError:
+                useless.append(name)
+
+        def enter(ledger: Ledger) -> Ledger:
+            for publication, manifest in sorted(found, key=lambda pair: pair[1].created):
+                ledger = ledger.with_record(publication.record(manifest), publication.genres)
+            return ledger.without_files_of(useless)
+
+        return self._amend(enter)
+
+    def _delete_discarded(self) -> None:
+        if discarded := self.ledger().discarded:
+            self.backend.delete(discarded)
+            self._amend(lambda ledger: ledger.model_copy(update={"discarded": []}))
+
+    def _amend_if_sound(self, name: str, change: Callable[[Ledger], Ledger]) -> Ledger:
+        def checked(ledger: Ledger) -> Ledger:
+            if name not in ledger.kept:
+                raise _no_such_version(ledger, f"no version {name!r} is kept")
+            return ledger
+
+        checked(self.ledger())
+        self.backend.fetch(name)
+        return self._amend(lambda ledger: change(checked(ledger)))
 
     def _amend(self, change: Callable[[Ledger], Ledger]) -> Ledger:
         with self.backend.lock("ledger", _LEDGER_PATIENCE):
-            ledger = change(self.ledger())
-            self.backend.write_ledger(ledger.model_dump_json().encode())
+            ledger = change(Ledger.parse(self.backend.read_ledger()))
+            self._write(ledger)
         return ledger
 
-    def _tidy(self) -> None:
-        kept = self.ledger().kept
-        try:
-            self.backend.keep_only(kept)
-        except StoreError as error:  # NFS, for one, can't delete what is open. The next run tries again.
-            log.warning("%s", error)
+    def _write(self, ledger: Ledger) -> None:
+        self.backend.write_ledger(ledger.model_dump_json().encode())
 
 
-def _record(name: str, created: datetime, contents: Contents, verdict: Verdict) -> Record:
-    rejected = verdict.result == "rejected"
-    return Record(
-        name=name,
-        created=created,
-        status="rejected" if rejected else "kept",
-        data=contents.data,
-        settings=contents.settings,
-        models={n: Model(name=n, scorer=m.scorer, task=m.task) for n, m in contents.models.items()},
-        evaluations=contents.evaluations,
-        gate=verdict,
-        has_files=not rejected,
-    )
-
-
-def _rollback_target(ledger: Ledger, name: str | None) -> str:
-    if not ledger.lineage:
-        raise NoModelError("the store holds no version to roll back to")
-    if name is None and len(ledger.lineage) > 1:
-        return ledger.lineage[-2]
-    if name is not None and name in ledger.kept:
-        return name
-    problem = "no version comes before the live one" if name is None else f"no version {name!r} is kept"
-    raise StoreError(f"{problem}. The store has: {', '.join(reversed(ledger.kept))}")
+def _no_such_version(ledger: Ledger, problem: str) -> StoreError:
+    if not ledger.kept:
+        return NoModelError("the store holds no version")
+    return StoreError(f"{problem}. The store has: {', '.join(reversed(ledger.kept))}")

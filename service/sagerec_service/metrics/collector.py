@@ -31,7 +31,7 @@ class MetricsCollector:
 
     def collect(self) -> Iterator[Metric]:
         self._set_gauges()
-        counters, follower = self._state.counters, self._state.follower
+        counters, watcher = self._state.counters, self._state.watcher
         everyone = counters.of_all_workers()
         alive = everyone[everyone["heartbeat"] > time.time() - _PRESUMED_DEAD]
         yield _requests(counters.endpoints, everyone)
@@ -40,18 +40,18 @@ class MetricsCollector:
         yield from _workers(alive)
         if self._state.queries.redis:
             yield from _redis(counters, alive)
-        if recommender := follower.current:
+        if recommender := watcher.current:
             version = {recommender.manifest.version: 1}
             yield _labelled("sagerec_model_info", "The version that this worker serves.", "version", version)
-        yield from _last_training(follower.ledger)
+        yield from _last_training(watcher.ledger)
 
     def _set_gauges(self) -> None:
-        follower, queries = self._state.follower, self._state.queries
-        recommender = follower.current
+        watcher, queries = self._state.watcher, self._state.queries
+        recommender = watcher.current
         self._state.counters.set_gauges(
             model_created=recommender.manifest.created.timestamp() if recommender else 0,
             cache_bytes=queries.memory.currsize,
-            store_problem=follower.problem is not None,
+            store_problem=watcher.problem is not None,
             redis_up=queries.redis.is_up if queries.redis else 0,
         )
 

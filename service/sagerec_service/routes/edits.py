@@ -28,8 +28,8 @@ def put_item(id: EditedItemId, fields: ItemFields, state: State, before: Current
     """Adds, changes or un-hides an item. A new one is placed by its title and genres."""
     state.store.edits.put(id, fields)
     log.info("Put an item", extra={"item": id})
-    state.follower.refresh_edits()
-    return (state.follower.current or before).item(id)
+    state.watcher.refresh_edits()
+    return (state.watcher.current or before).item(id)
 
 
 @router.delete("/items/{id:id}", Access.ADMIN, errors=(404, 422, 503), status_code=204)
@@ -40,7 +40,7 @@ def hide_item(id: EditedItemId, state: State, before: CurrentRecommender) -> Non
         raise Refusal(404, f"no item has the id {id!r}")
     state.store.edits.hide(id)
     log.info("Hid an item", extra={"item": id})
-    state.follower.refresh_edits()
+    state.watcher.refresh_edits()
 
 
 @router.get("/edits", Access.ADMIN, errors=(503,))
@@ -55,4 +55,4 @@ def drop_edit(id: EditedItemId, state: State) -> None:
     if not state.store.edits.drop(id):
         raise Refusal(404, f"no edit has the id {id!r}")
     log.info("Dropped an edit", extra={"item": id})
-    state.follower.refresh_edits()
+    state.watcher.refresh_edits()

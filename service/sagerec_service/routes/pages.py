@@ -44,7 +44,7 @@ async def explorer_file(file: str, request: Request) -> Response:
 @router.get("/openapi.json", Access.PUBLIC, include_in_schema=False)
 def openapi(request: Request, state: State) -> Response:
     """The examples name items of this store, unless the caller couldn't look those up."""
-    recommender = state.follower.current
+    recommender = state.watcher.current
     may_read = state.keys.allow(Access.READER, request.headers.get("authorization", "").encode("latin-1"))
     document = orjson.dumps(request.app.openapi())
     for placeholder, value in _example_values(recommender if may_read else None):

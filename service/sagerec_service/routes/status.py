@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from starlette.responses import PlainTextResponse
 
 from sagerec_index.schema.manifest import Contents
-from sagerec_index.store.ledger import Record, Run
+from sagerec_index.store.ledger import RunRecord, VersionRecord
 from sagerec_service.access import Access
 from sagerec_service.metrics.collector import MetricsCollector
 from sagerec_service.routes.common import CurrentRecommender, State
@@ -32,8 +32,8 @@ class LiveModel(Contents):
 
 
 class Versions(BaseModel):
-    versions: list[Record]
-    last_run: Run | None
+    versions: list[VersionRecord]
+    last_run: RunRecord | None
 
 
 @router.get("/healthz", Access.PUBLIC)
@@ -57,7 +57,7 @@ async def model(recommender: CurrentRecommender) -> LiveModel:
 @router.get("/versions", Access.READER)
 async def versions(state: State) -> Versions:
     """The store's versions and rejected runs, newest first, with the gate's verdicts."""
-    ledger = state.follower.ledger
+    ledger = state.watcher.ledger
     return Versions(versions=ledger.records[::-1], last_run=ledger.last_run)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sagerec_index.schema.edits import Edit, ItemFields
 from sagerec_index.schema.errors import UnknownItemError
-from sagerec_index.store.watcher import Follower
+from sagerec_index.store.watcher import VersionWatcher
 from tests import stores
 
 
@@ -89,7 +89,7 @@ _genres = st.lists(st.sampled_from("ABCDEFGH"), min_size=1, max_size=2, unique=T
 )
 def test_the_order_of_genres_only_grows(tmp_path_factory, steps):
     store = stores.at(tmp_path_factory.mktemp("store"), keep_versions=2)
-    follower, order = Follower(store), []
+    watcher, order = VersionWatcher(store), []
     for action, genres in [("publish", ["D"]), *steps]:
         if action == "publish":
             stores.publish(store, stores.with_genres(*genres))
@@ -99,7 +99,7 @@ def test_the_order_of_genres_only_grows(tmp_path_factory, steps):
             store.edits.drop("1")
         else:
             store.rollback(store.ledger().kept[0])
-        follower.refresh()
-        assert follower.current.genres[: len(order)] == order
-        order = follower.current.genres
+        watcher.refresh()
+        assert watcher.current.genres[: len(order)] == order
+        order = watcher.current.genres
         assert store.open().genres == order

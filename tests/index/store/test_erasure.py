@@ -7,7 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from sagerec_index.schema.errors import BusyError
 from sagerec_index.schema.requests import RecommendQuery
-from sagerec_index.store.watcher import Follower
+from sagerec_index.store.watcher import VersionWatcher
 from sagerec_training.models.interface import Learned
 from tests import planted, stores
 
@@ -40,21 +40,21 @@ def traces_in(store, folder):
 def test_no_file_holds_an_erased_person_and_others_keep_their_lists(anywhere, tmp_path):
     names = [stores.publish(anywhere).version, publish(anywhere).version, publish(anywhere).version]
     anywhere.rollback()
-    follower = Follower(anywhere)
-    follower.refresh()
+    watcher = VersionWatcher(anywhere)
+    watcher.refresh()
     others = [RecommendQuery(user_id=f"u{n}", likeness=0) for n in range(0, 200, 7)]
-    lists = [follower.current.rank(query).rows for query in others]
+    lists = [watcher.current.rank(query).rows for query in others]
     assert traces_in(anywhere, tmp_path) == TRACES
 
-    renamed = anywhere.erase(PERSON)
-    assert list(renamed) == names[1:]
+    renamed = anywhere.erase(PERSON).renamed
+    assert set(renamed) == set(names[1:])
     assert traces_in(anywhere, tmp_path) == []
-    assert follower.refresh()
-    assert follower.current.manifest.version == renamed[names[1]]
-    assert follower.current.answer(RecommendQuery(user_id=PERSON)).model == "popular"
-    assert [follower.current.rank(query).rows for query in others] == lists
+    assert watcher.refresh()
+    assert watcher.current.manifest.version == renamed[names[1]]
+    assert watcher.current.answer(RecommendQuery(user_id=PERSON)).model == "popular"
+    assert [watcher.current.rank(query).rows for query in others] == lists
     assert [record.status for record in anywhere.versions()] == ["rolled back", "live", "kept"]
-    assert anywhere.erase(PERSON) == {}
+    assert anywhere.erase(PERSON).renamed == {}
 
 
 def test_a_damaged_version_is_deleted_since_it_cannot_be_rewritten(store, tmp_path):

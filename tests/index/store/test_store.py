@@ -127,6 +127,7 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_version_live(tmp_path):
                 shutil.copytree(sys.argv[2], folder, dirs_exist_ok=True)
                 sys.addaudithook(count)
                 store.publish(folder, contents)
+                store.prune()
                 os._exit(0)
 
         for step in itertools.count():
@@ -156,12 +157,21 @@ def test_other_files_in_the_folder_are_left_alone(tmp_path):
     assert own.read_text() == "mine"
 
 
-def test_a_damaged_ledger_stops_a_run_before_anything_is_pruned(store):
-    file = stores.file_of(store, store.open().manifest)
-    (Path(store.settings.store) / "ledger.json").write_text('{"lineage": [')
-    with pytest.raises(StoreError, match=r"ledger\.json is damaged"):
-        stores.publish(store)
-    assert file.exists()
+def test_a_candidate_is_not_live_and_a_held_version_is_not_pruned(anywhere):
+    first, candidate = stores.publish(anywhere), stores.publish(anywhere, candidate=True)
+    assert (anywhere.open().manifest, statuses(anywhere)) == (first, ["live", "candidate"])
+    with pytest.raises(StoreError, match="no version 'typo' is kept"):
+        anywhere.hold("trial", "typo")
+    anywhere.hold("trial", candidate.version)
+    last = publish_some(anywhere, 3)[-1]
+    assert statuses(anywhere) == ["pruned", "candidate", "kept", "kept", "live"]
+
+    anywhere.make_live(candidate.version)
+    anywhere.release("trial")
+    assert anywhere.open().manifest == candidate
+    assert anywhere.rollback().name == last
+    stores.publish(anywhere)
+    assert candidate.version not in anywhere.backend.names()
 
 
 def test_only_the_owner_can_read_a_version(store):

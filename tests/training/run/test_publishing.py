@@ -22,7 +22,7 @@ def empty(tmp_path):
 @pytest.fixture
 def train(empty, tmp_path):
     def train(events=EVENTS, seed=0, **options):
-        settings = TrainSettings(seed=seed, items={"steps": 30})
+        settings = TrainSettings(seed=seed, ranker=False, items={"steps": 30})
         return train_and_publish(*planted.write_tables(tmp_path, events=events), empty, settings, **options)
 
     return train
@@ -44,13 +44,13 @@ def test_shuffled_ids_are_rejected_after_a_real_training(train, empty):
         train([(user, item, time) for (user, _, time), item in zip(EVENTS, items, strict=True)])
     rejected, live = empty.versions()
     assert (rejected.status, live.name, empty.last_run().outcome) == ("rejected", good.version, "rejected")
-    assert rejected.models["items"].evaluation.lift.high < live.models["items"].evaluation.lift.low
+    assert rejected.evaluations["items"].lift.high < live.evaluations["items"].lift.low
     assert [folder.name for folder in empty.backend.drafts.iterdir()] == [good.version]
 
 
 def test_a_truncated_export_is_rejected_before_training_unless_forced(train, empty, builds):
     train()
-    with pytest.raises(RejectedError, match="1,200 interactions, down 50% from 2,400"):
+    with pytest.raises(RejectedError, match="1,200 events from files, down 50% from 2,400"):
         train(EVENTS[:1200])
     assert len(builds) == 1
     train(EVENTS[:1200], force=True)
@@ -69,9 +69,9 @@ def test_a_rollback_brings_its_versions_reference_back(train, empty, builds):
 def test_force_does_not_publish_vectors_that_are_not_finite(train, empty, monkeypatch):
     def diverged(*arguments):
         draft = stores.build(*arguments)
-        queries = arrays.load(draft.folder, "items.queries").copy()
+        queries = arrays.load(draft.folder / "models/multisage", "queries").copy()
         queries[-1, 0] = np.nan
-        arrays.save(draft.folder, "items.queries", queries)
+        arrays.save(draft.folder / "models/multisage", "queries", queries)
         return draft
 
     monkeypatch.setattr(pipeline, "build", diverged)

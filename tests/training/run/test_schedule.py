@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from sagerec_index.schema.errors import BusyError, SagerecError
-from sagerec_index.store.ledger import Run
+from sagerec_index.store.ledger import RunRecord
 from sagerec_training.run import schedule
 from sagerec_training.run.publish import train_and_publish
 from sagerec_training.settings import TrainSettings
@@ -99,7 +99,7 @@ def test_a_tick_that_was_missed_is_made_up_at_the_start(store, monkeypatch, hour
         raise KeyboardInterrupt
 
     finished = datetime.now(UTC) - timedelta(hours=hours_ago)
-    store.record_run(Run(outcome="published", finished=finished, seconds=1))
+    store.record_run(RunRecord(outcome="published", finished=finished, seconds=1))
     monkeypatch.setattr(schedule, "_wait_for_tick", stop)
     schedule.run_schedule("0 3 1 1 *", "no-such-file.csv", None, store, TrainSettings())
     assert store.last_run().outcome == ("failed" if is_overdue else "published")

@@ -9,24 +9,36 @@ from math import exp, hypot, log, sqrt
 from statistics import fmean
 
 from sagerec_index.schema.manifest import Contents, DataSummary, Evaluation, Figure
-from sagerec_index.store.ledger import LiftRecord, Reference, Verdict
+from sagerec_index.store.ledger import Ledger, LiftRecord, Reference, Verdict
 from sagerec_index.store.settings import StoreSettings
 
-_SIZES = {
-    "interactions": "interactions",
-    "users": "users",
-    "items": "items",
-    "active_items": "items with interactions",
+# The totals, and the counts that say the same of the files alone. The gate watches those, because live
+# events would hide a truncated export, and retention and erasure shrink the totals on purpose.
+_FROM_FILES = {
+    "interactions": "events from files",
+    "users": "users from files",
+    "items": "items from files",
+    "active_items": "items with events from files",
 }
 _INTERVAL = 1.96  # standard errors on each side of a figure
 _CLEARLY = 2.33  # standard errors; chance goes this far once in 100 runs
 _RECENT_RUNS = 5
 
 
+def reference_of(ledger: Ledger) -> Reference:
+    """That of the live version or, where the ledger was lost, of the newest one that was found again."""
+    record = ledger.live or next((r for r in reversed(ledger.records) if r.status == "kept"), None)
+    if record is None:
+        return Reference()
+    reference = record.gate.reference
+    return reference if reference.sizes else Reference(sizes=_sizes(record.data))
+
+
 def judge(new: Contents, reference: Reference, limits: StoreSettings, force: bool = False) -> Verdict:
+    """Before training, `new` has no models, and only its data is judged."""
     reasons = [*_collapses(new.data, reference, limits.max_data_drop)]
-    for kind, record in reference.lifts.items() if new.models else ():
-        reasons += _decline(kind, new.evaluations.get(kind), record.peak, limits.max_lift_drop)
+    if new.models:
+        reasons += _declines(new, reference, limits.max_lift_drop)
     if force:
         return Verdict(result="forced", reasons=reasons, reference=_including(new, Reference()))
     if reasons:
@@ -34,42 +46,64 @@ def judge(new: Contents, reference: Reference, limits: StoreSettings, force: boo
     return Verdict(reference=_including(new, reference))
 
 
+def _sizes(data: DataSummary) -> dict[str, int]:
+    """A version of format 1 has totals alone, and was trained on files alone."""
+    return {name: getattr(data, total) for total, name in _FROM_FILES.items()} | data.counts
+
+
+def _peak_sizes(reference: Reference) -> dict[str, int]:
+    return {_FROM_FILES.get(name, name): peak for name, peak in reference.sizes.items()}
+
+
 def _collapses(data: DataSummary, reference: Reference, max_drop: float) -> Iterator[str]:
-    for name, peak in reference.sizes.items():
-        size = getattr(data, name)
+    sizes = _sizes(data)
+    for name, peak in _peak_sizes(reference).items():
+        size = sizes.get(name, 0)
         if size < (1 - max_drop) * peak - sqrt(peak):  # small counts vary by chance
-            yield f"the data has {size:,} {_SIZES[name]}, down {1 - size / peak:.0%} from {peak:,}"
+            yield f"the data has {size:,} {name}, down {1 - size / peak:.0%} from {peak:,}"
 
 
-def _decline(kind: str, evaluation: Evaluation | None, peak: Figure, max_drop: float) -> Iterator[str]:
-    if evaluation is None:
-        # Losing the evaluation loses nothing where it never showed that the model was any good.
-        if peak.low > 1:
-            yield f"the lists for {kind} can no longer be evaluated, and their lift was {_spell(peak)}"
-        return
-    lift = evaluation.lift
-    noise = _CLEARLY * hypot(_error(lift), _error(peak))
-    if lift.value * exp(noise) < (1 - max_drop) * peak.value:
-        yield f"the lift over popularity for {kind} fell to {_spell(lift)} from {_spell(peak)}"
+def _gated(new: Contents) -> dict[str, Evaluation]:
+    return {kind: evaluation for kind, evaluation in new.evaluations.items() if evaluation.gated}
+
+
+def _holdout(evaluation: Evaluation) -> str:
+    return f"{evaluation.split}, top {evaluation.k}"
+
+
+def _declines(new: Contents, reference: Reference, max_drop: float) -> Iterator[str]:
+    evaluations = _gated(new)
+    for kind, record in reference.lifts.items():
+        peak, evaluation = record.peak, evaluations.get(kind)
+        # Losing the evaluation loses nothing where it never showed that the lists were any good.
+        if not evaluations and record.holdout and peak.low > 1:
+            yield f"the {kind!r} lists can no longer be evaluated, and their lift was {_spell(peak)}"
+        elif evaluation and _holdout(evaluation) == record.holdout:
+            lift = evaluation.lift
+            noise = _CLEARLY * hypot(_error(lift), _error(peak))
+            if lift.value * exp(noise) < (1 - max_drop) * peak.value:
+                yield f"the {kind!r} lists' lift over popularity fell to {_spell(lift)} from {_spell(peak)}"
 
 
 def _including(new: Contents, reference: Reference) -> Reference:
-    sizes = {name: max(getattr(new.data, name), reference.sizes.get(name, 0)) for name in _SIZES}
-    lifts = dict(reference.lifts)
-    for kind, evaluation in new.evaluations.items():
-        if evaluation.gated:
-            lifts[kind] = _with_lift(lifts.get(kind), evaluation.lift)
+    sizes = _peak_sizes(reference)
+    sizes |= {name: max(size, sizes.get(name, 0)) for name, size in _sizes(new.data).items()}
+    lifts = {kind: record for kind, record in reference.lifts.items() if record.holdout}
+    for kind, evaluation in _gated(new).items():
+        lifts[kind] = _with_lift(lifts.get(kind), evaluation)
     return Reference(sizes=sizes, lifts=lifts)
 
 
-def _with_lift(record: LiftRecord | None, lift: Figure) -> LiftRecord:
-    recent = [*(record.recent if record else []), lift][-_RECENT_RUNS:]
-    mean = _mean(recent)
-    if record is None or len(record.recent) < _RECENT_RUNS:
-        return LiftRecord(recent=recent, peak=mean)
-    # The bar rises only as far as is sure. Otherwise the luckiest week of a year would set it.
-    sure = _figure(log(mean.low), _error(mean))
-    return LiftRecord(recent=recent, peak=max(record.peak, sure, key=lambda figure: figure.value))
+def _with_lift(record: LiftRecord | None, evaluation: Evaluation) -> LiftRecord:
+    """Figures from another holdout can't be compared, so the record then starts afresh."""
+    holdout = _holdout(evaluation)
+    earlier = record.recent if record and record.holdout == holdout else []
+    recent = [*earlier, evaluation.lift][-_RECENT_RUNS:]
+    peak = _mean(recent)
+    if record and len(earlier) == _RECENT_RUNS:
+        # The bar rises only as far as is sure. Otherwise the luckiest week of a year would set it.
+        peak = max(record.peak, _figure(log(peak.low), _error(peak)), key=lambda figure: figure.value)
+    return LiftRecord(recent=recent, peak=peak, holdout=holdout)
 
 
 def _mean(lifts: list[Figure]) -> Figure:

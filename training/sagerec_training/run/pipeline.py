@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from sagerec_index.schema.errors import DataError
+from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_index.schema.manifest import RANKER, Evaluation
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.splits import Part, Split, TrainingData, has_pairs, split_of
@@ -101,7 +101,9 @@ def _job(
     dataset: Dataset, split: Split | None, settings: TrainSettings, folder: Path, progress: bool = False
 ) -> Job:
     if not has_pairs(dataset.histories):
-        raise DataError("no user liked two different items, so nothing shows which items belong together")
+        raise TooLittleDataError(
+            "no user liked two different items, so nothing shows which items belong together"
+        )
     write_catalogue(folder, dataset)
     return Job(
         folder, dataset.items, split.training if split else None, TrainingData.of(dataset), settings, progress

@@ -1,10 +1,10 @@
 """One run, from the user's tables to a live version: lock, read, train, pass the gate, publish."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
 from typing import NoReturn
 
 from sagerec_index.schema.errors import (
@@ -12,67 +12,87 @@ from sagerec_index.schema.errors import (
     DamagedVersionError,
     FormatError,
     RejectedError,
+    SagerecError,
     StoreError,
+    TooLittleDataError,
     TrainingError,
 )
 from sagerec_index.schema.manifest import Contents, Manifest
-from sagerec_index.store.ledger import Outcome, Reference, Run, Verdict
+from sagerec_index.store.ledger import Outcome, RunRecord, Verdict, VersionRecord
 from sagerec_index.store.store import Store
 from sagerec_training.data.reading.read import Data, read
 from sagerec_training.data.reading.report import Report
 from sagerec_training.evaluation import gate
 from sagerec_training.evaluation.soundness import flaws_of
-from sagerec_training.nn.process_group import is_distributed
+from sagerec_training.nn import process_group
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 
+log = logging.getLogger("sagerec.training")
 
-class UnchangedError(Exception):
+
+class SkippedError(SagerecError):
+    """There is nothing new to train on."""
+
+
+class UnchangedError(SkippedError):
     """Training would only repeat a version that the store has seen."""
 
+    def __init__(self, message: str, manifest: Manifest | None = None) -> None:
+        super().__init__(message)
+        self.manifest = manifest
+        """Of that version, unless it was rolled back."""
 
-_OUTCOMES: dict[type[Exception], Outcome] = {UnchangedError: "skipped", RejectedError: "rejected"}
+
+def outcome_of(error: Exception) -> Outcome:
+    if isinstance(error, SkippedError | BusyError):
+        return "skipped"
+    return "rejected" if isinstance(error, RejectedError) else "failed"
 
 
 def train_and_publish(
-    data: Data,
+    data: Data | None,
     items: Data | None,
     store: Store,
     settings: TrainSettings,
     *,
     force: bool = False,
     skip_unchanged: bool = False,
+    candidate: bool = False,
     progress: bool = False,
     on_read: Callable[[Report], None] | None = None,
 ) -> Manifest:
     """Leaves the outcome in the store. Only with `skip_unchanged` does it raise `UnchangedError`."""
-    if skip_unchanged and is_distributed():
+    if skip_unchanged and process_group.is_distributed():
         raise TrainingError("under torchrun no run can be skipped: the other processes would wait for it")
-    with _recorded(store) as published, store.lock():
+    with _recorded(store) as published, store.lock(), _waiting_for_events(data):
         dataset, report = read(data, items, settings.data)
         if on_read:
             on_read(report)
         inputs = Contents(data=dataset.summary(), settings=settings.recorded(), models={})
         if skip_unchanged:
-            _require_news(store, inputs, force)
+            _require_news(store, inputs, force, candidate)
         _pass_gate(store, inputs, force)  # collapsed data isn't worth the training
+        if process_group.is_distributed():
+            process_group.send_to_assistants(dataset)
         with store.staging() as folder:
             draft = pipeline.build(dataset, settings, folder, progress)
             if flaws := flaws_of(draft):
                 _reject(store, draft.contents, flaws)
-            manifest = store.publish(folder, draft.contents, _pass_gate(store, draft.contents, force))
-        published(manifest.version)
+            verdict = _pass_gate(store, draft.contents, force)
+            manifest = store.publish(folder, draft.contents, verdict, candidate=candidate)
+        published.append(manifest.version)
+        store.prune()
     return manifest
 
 
-def assist(data: Data, items: Data | None, settings: TrainSettings) -> None:
-    """The part of `torchrun`'s further processes, which neither lock nor publish."""
-    pipeline.assist(read(data, items, settings.data)[0], settings)
+def assist(settings: TrainSettings) -> None:
+    """The part of `torchrun`'s further processes. They read nothing: the log grows between two reads."""
+    pipeline.assist(process_group.receive_from_first(), settings)
 
 
 def _pass_gate(store: Store, contents: Contents, force: bool) -> Verdict:
-    live = store.ledger().live
-    verdict = gate.judge(contents, live.gate.reference if live else Reference(), store.settings, force)
+    verdict = gate.judge(contents, gate.reference_of(store.ledger()), store.settings, force)
     if verdict.result == "rejected":
         _reject(store, contents, verdict.reasons, " --force publishes it anyway.")
     return verdict
@@ -83,39 +103,72 @@ def _reject(store: Store, contents: Contents, reasons: list[str], advice: str = 
     raise RejectedError(f"nothing was published: {'; '.join(reasons)}.{advice}")
 
 
-def _require_news(store: Store, inputs: Contents, force: bool) -> None:
+def _require_news(store: Store, inputs: Contents, force: bool, candidate: bool) -> None:
     ledger = store.ledger()
-    if ledger.live is None:
+    live = ledger.live
+    if live is None:
         return
-    same_data = [record for record in ledger.records if record.data.fingerprint == inputs.data.fingerprint]
-    repeats = [record for record in same_data if record.settings == inputs.settings]
-    # Where the live version has this data too, it was the settings that were rolled back.
-    for record in repeats if ledger.live in same_data else same_data:
-        if record.status == "rolled back" and ledger.live not in repeats:
+
+    def repeats(record: VersionRecord) -> bool:
+        return (record.data.fingerprint, record.settings) == (inputs.data.fingerprint, inputs.settings)
+
+    for record in ledger.records:
+        if record.status == "rolled back" and _brings_back(inputs, record, live):
             raise UnchangedError(f"version {record.name} had this data, and was rolled back")
-    if ledger.live in repeats:
+    published = [r for r in ledger.records if r is live or (candidate and r.status == "candidate")]
+    for record in filter(repeats, published):
         with suppress(DamagedVersionError, FormatError):
-            store.backend.fetch(ledger.live.name)
-            raise UnchangedError(f"version {ledger.live.name} has this data and these settings")
-    elif (last := ledger.records[-1]) in repeats and last.status == "rejected" and not force:
+            manifest = store.backend.fetch(record.name)[1]
+            raise UnchangedError(f"version {record.name} has this data and these settings", manifest)
+    if repeats(last := ledger.records[-1]) and last.status == "rejected" and not force:
         raise RejectedError(f"the data is the same as when it was rejected: {'; '.join(last.gate.reasons)}.")
 
 
-@contextmanager
-def _recorded(store: Store) -> Iterator[Callable[[str], None]]:
-    started = time.monotonic()
+def _brings_back(inputs: Contents, undone: VersionRecord, live: VersionRecord) -> bool:
+    """Whether a run would repeat what a rollback undid. New events don't make a bad export good."""
+    files, undone_files, live_files = (each.data.files_fingerprint for each in (inputs, undone, live))
+    if files and files == undone_files != live_files:
+        return True
+    if inputs.settings == undone.settings != live.settings:
+        return files == undone_files if files else inputs.data.fingerprint == undone.data.fingerprint
+    return inputs.data.fingerprint == undone.data.fingerprint != live.data.fingerprint
 
-    def record(outcome: Outcome, version: str | None = None) -> None:
-        seconds = round(time.monotonic() - started, 1)
+
+@contextmanager
+def _waiting_for_events(data: Data | None) -> Iterator[None]:
+    """A new site has too few events at first, which is no failure. Too small an export is one."""
+    try:
+        yield
+    except TooLittleDataError as error:
+        if data is not None:
+            raise
+        raise SkippedError(f"no DATA was given, and the store has too few events so far: {error}") from None
+
+
+@contextmanager
+def _recorded(store: Store) -> Iterator[list[str]]:
+    """Yields a list for the name of the version, once it is published."""
+    started, published = time.monotonic(), list[str]()
+
+    def record(outcome: Outcome, reason: str | None = None) -> None:
+        run = RunRecord(
+            outcome=outcome,
+            finished=datetime.now(UTC),
+            seconds=round(time.monotonic() - started, 1),
+            version=next(iter(published), None),
+            reason=reason,
+        )
         with suppress(StoreError):  # it must not hide how the run itself went
-            store.record_run(
-                Run(outcome=outcome, finished=datetime.now(UTC), seconds=seconds, version=version)
-            )
+            store.record_run(run)
 
     try:
-        yield partial(record, "published")
+        yield published
     except BusyError:
         raise  # the outcome is the other run's to record
     except Exception as error:
-        record(_OUTCOMES.get(type(error), "failed"))
+        if published and isinstance(error, StoreError):
+            error.args = (f"version {published[0]} was published, but then this failed: {error}",)
+        # Only our own messages are sure to quote nobody's data.
+        record(outcome_of(error), str(error) if isinstance(error, SagerecError) else type(error).__name__)
         raise
+    record("published")

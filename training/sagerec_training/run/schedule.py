@@ -12,21 +12,28 @@ from math import inf
 from cronsim import CronSim, CronSimError
 from dateutil.tz import tzlocal
 
-from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError, StoreError
+from sagerec_index.schema.errors import SagerecError, StoreError
 from sagerec_index.schema.manifest import Manifest
 from sagerec_index.store.store import Store
 from sagerec_training.data.reading.read import Data
 from sagerec_training.data.reading.report import Report
-from sagerec_training.run.publish import UnchangedError, train_and_publish
+from sagerec_training.run.publish import outcome_of, train_and_publish
 from sagerec_training.settings import TrainSettings
 
 log = logging.getLogger("sagerec.schedule")
 
 _LONGEST_SLEEP = 30  # seconds; the clock may be set, or the machine suspended
+_LOG_LEVELS = {"skipped": logging.INFO, "rejected": logging.WARNING, "failed": logging.ERROR}
 
 
 def run_schedule(
-    cron: str, data: Data, items: Data | None, store: Store, settings: TrainSettings, *, force: bool = False
+    cron: str,
+    data: Data | None,
+    items: Data | None,
+    store: Store,
+    settings: TrainSettings,
+    *,
+    force: bool = False,
 ) -> None:
     """Returns on SIGTERM or SIGINT, and abandons a run that is under way."""
     next_tick(cron, time.time())
@@ -78,12 +85,10 @@ def _wait_for_tick(cron: str) -> None:
 def _run_once(train: Callable[[], Manifest]) -> None:
     try:
         manifest = train()
-    except (UnchangedError, BusyError) as error:
-        log.info(str(error), extra={"outcome": "skipped"})
-    except RejectedError as error:
-        log.warning(str(error), extra={"outcome": "rejected"})
     except Exception as error:
-        log.error(str(error), extra={"outcome": "failed"}, exc_info=not isinstance(error, SagerecError))
+        outcome = outcome_of(error)
+        is_a_bug = not isinstance(error, SagerecError)
+        log.log(_LOG_LEVELS[outcome], str(error), extra={"outcome": outcome}, exc_info=is_a_bug)
     else:
         lifts = {kind: round(found.lift.value, 2) for kind, found in manifest.evaluations.items()}
         facts = {"version": manifest.version, "seconds": manifest.seconds, "lifts": lifts}
