@@ -19,7 +19,7 @@ def check(data: Data, items: Data | None = None, *, settings: Settings | None = 
 
 
 def train(
-    data: Data,
+    data: Data | None = None,
     items: Data | None = None,
     *,
     store: str | Path | None = None,
@@ -30,9 +30,9 @@ def train(
     progress: bool = False,
     on_read: Callable[[Report], None] | None = None,
 ) -> Manifest:
-    """Trains on files or data frames, publishes the result, and returns its manifest.
+    """Trains on files or data frames and the store's events, and returns the new manifest.
 
-    A `candidate` is published without going live.
+    With no `data`, it trains on the events alone. A `candidate` is published without going live.
     Raises `RejectedError` when the gate refuses the version, and `BusyError` while another run is on.
     """
     settings = settings or Settings.load()

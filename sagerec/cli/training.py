@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from sagerec_training.data.reading.read import Data
 
 _DATA = Argument(metavar="DATA", help="A MovieLens folder or zip, or tables of interactions.")
+_DATA_OR_EVENTS = Argument(
+    metavar="[DATA]", help="Tables of interactions. Without them, the store's events are the only data."
+)
 Items = Annotated[str | None, Option(metavar="FILE", help="The catalogue, as in item_id,title,genres.")]
 Force = Annotated[bool, switch("--force", "Publish even if the gate would reject the version.")]
 
@@ -38,8 +41,8 @@ training_options = with_settings(
 
 @training_options
 def train(
-    data: Annotated[list[str], _DATA],
     settings: Settings,
+    data: Annotated[list[str] | None, _DATA_OR_EVENTS] = None,
     items: Items = None,
     force: Force = False,
     skip_unchanged: Annotated[
@@ -49,10 +52,11 @@ def train(
         bool, switch("--candidate", "Publish the version for an experiment, without making it live.")
     ] = False,
 ) -> None:
-    """Train on DATA, and publish the result to the store.
+    """Train on DATA and the store's events, and publish the result to the store.
 
     sagerec train ml-latest-small
     sagerec train orders.csv --items products.csv --user-column customer
+    sagerec train --items products.csv
     sagerec train ml-1m.zip --user-model ngcf --history-model gcl4sr
     """
     from sagerec_training.nn import process_group
@@ -61,18 +65,20 @@ def train(
     if process_group.is_assistant():
         publish.assist(settings.part(TrainSettings))
     else:
-        train_aloud(data, items, settings, force=force, skip_unchanged=skip_unchanged, candidate=candidate)
+        train_aloud(
+            data or None, items, settings, force=force, skip_unchanged=skip_unchanged, candidate=candidate
+        )
 
 
 @training_options
 def schedule(
-    data: Annotated[list[str], _DATA],
     cron: Annotated[str, Option(metavar="EXPR", help="When to train, in local time.")],
     settings: Settings,
+    data: Annotated[list[str] | None, _DATA_OR_EVENTS] = None,
     items: Items = None,
     force: Force = False,
 ) -> None:
-    """Train again and again, whenever the data has changed.
+    """Train again and again, whenever the data has changed or events have arrived.
 
     sagerec schedule exports/ --cron "0 3 * * *" --store /var/lib/sagerec
     """
@@ -81,7 +87,7 @@ def schedule(
     from sagerec_training.run.schedule import run_schedule
 
     log_as_json()
-    run_schedule(cron, data, items, store_at(settings), settings.part(TrainSettings), force=force)
+    run_schedule(cron, data or None, items, store_at(settings), settings.part(TrainSettings), force=force)
 
 
 @training_options
@@ -149,7 +155,7 @@ def download(
 
 
 def train_aloud(
-    data: "Data",
+    data: "Data | None",
     items: str | None,
     settings: Settings,
     *,

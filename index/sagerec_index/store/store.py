@@ -2,9 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 
 from sagerec_index.database.database import Database
 from sagerec_index.live.edits import Edits
+from sagerec_index.live.events.erasures import Erasures
 from sagerec_index.live.events.log import EventLog
 from sagerec_index.schema.errors import (
+    BusyError,
     DamagedLedgerError,
     DamagedVersionError,
     NoModelError,
@@ -176,20 +178,36 @@ class Store:
             except DamagedLedgerError:
                 self._write(Ledger())
         with self.lock():
+            self._rewrite_without(self.events.erasures())  # a backup may have brought someone back
             present = self.backend.names()
             return self._amend(lambda ledger: ledger.repaired(present))
 
     def erase(self, user_id: str | None = None) -> ErasureReport:
-        """Replaces each version that knows this person by one that doesn't."""
+        """Deletes a person's events, and completes every erasure that is pending."""
         self._require_existence()
-        with self.lock():
-            return self._rewrite_without([user_id] if user_id else [])
+        had_events = user_id is not None and self.events.erase(user_id, is_served=True).was_logged
+        try:
+            with self.lock():
+                return replace(self.complete_erasures(), had_events=had_events)
+        except BusyError as error:
+            raise BusyError(
+                f"{error}. The erasure is recorded, and that run or the next completes it"
+            ) from None
 
-    def _rewrite_without(self, user_ids: Collection[str]) -> ErasureReport:
+    def complete_erasures(self) -> ErasureReport:
+        """Replaces each version that knows an erased person by one that doesn't. Needs the lock."""
+        pending = self.events.erasures(pending=True)
+        report = self._rewrite_without(pending)
+        self.events.complete(pending)
+        return report
+
+    def _rewrite_without(self, erasures: Erasures) -> ErasureReport:
+        if not erasures:
+            return ErasureReport()
         report, ledger = ErasureReport(), self.ledger()
         for name in dict.fromkeys([*ledger.lineage[::-1], *ledger.kept]):
             try:
-                if copy := self._add_copy_without(user_ids, name):
+                if copy := self._add_copy_without(erasures, name):
                     report.renamed[name] = copy
                     self._amend(lambda ledger: ledger.renamed(report.renamed))
             except DamagedVersionError as error:
@@ -199,12 +217,12 @@ class Store:
         self._delete_discarded()
         return report
 
-    def _add_copy_without(self, user_ids: Collection[str], name: str) -> str | None:
+    def _add_copy_without(self, erasures: Erasures, name: str) -> str | None:
         from sagerec_index.store.erasure import copy_without  # listing versions needs no FAISS
 
         source, manifest = self.backend.fetch(name)
         with self.staging() as folder:
-            if not copy_without(user_ids, source, manifest, folder):
+            if not copy_without(erasures, source, manifest, folder):
                 return None
             copy = seal(folder, manifest, manifest.created).version
             self.backend.add(copy, folder)

@@ -9,6 +9,7 @@ from threading import Lock
 from typing import NamedTuple, Protocol
 
 from sagerec_index.live.edits import Edits, EditState
+from sagerec_index.live.events.log import EventLog
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import DamagedVersionError, FormatError, StoreError
@@ -30,6 +31,7 @@ class WatchedStore(Protocol):
 
     backend: Backend
     edits: Edits
+    events: EventLog
 
     def ledger_text(self) -> bytes | None: ...
 
@@ -42,7 +44,8 @@ class _OpenVersion:
         folder, manifest = store.backend.fetch(name)
         self.name, self.files = name, FileGuard(folder, manifest, checked_at=began)
         version = Version(folder, manifest)
-        self.recommender = Recommender(version)
+        self.events = store.events.follow(version)
+        self.recommender = Recommender(version, people=self.events)
         self.edits = EditState()
         self.published: list[str] | None = None
         self.is_followed = self.is_ready = False
@@ -161,7 +164,7 @@ class VersionWatcher:
                 self.current = opened.recommender
 
     def _apply_events(self, opened: _OpenVersion) -> None:
-        """The store has no event log yet."""
+        opened.events.catch_up(opened.recommender.activity)
 
     def _follow_ledger(self) -> str | None:
         """Returns what is wrong with the versions that should be served."""

@@ -175,7 +175,7 @@ def test_a_candidate_is_not_live_and_a_held_version_is_not_pruned(anywhere):
 
 
 def test_only_the_owner_can_read_a_version(store):
-    assert stat.S_IMODE(stores.file_of(store, store.open().manifest).parent.stat().st_mode) == 0o700
+    assert stat.S_IMODE(stores.file_of(store, store.open().manifest, ".").stat().st_mode) == 0o700
 
 
 def test_bad_locations_are_named(tmp_path):

@@ -1,6 +1,5 @@
 """One run, from the user's tables to a live version: lock, read, train, pass the gate, publish."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from sagerec_index.schema.errors import (
 from sagerec_index.schema.manifest import Contents, Manifest
 from sagerec_index.store.ledger import Outcome, RunRecord, Verdict, VersionRecord
 from sagerec_index.store.store import Store
+from sagerec_training.data.reading.live import LiveData
 from sagerec_training.data.reading.read import Data, read
 from sagerec_training.data.reading.report import Report
 from sagerec_training.evaluation import gate
@@ -27,8 +27,6 @@ from sagerec_training.evaluation.soundness import flaws_of
 from sagerec_training.nn import process_group
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
-
-log = logging.getLogger("sagerec.training")
 
 
 class SkippedError(SagerecError):
@@ -65,8 +63,9 @@ def train_and_publish(
     """Leaves the outcome in the store. Only with `skip_unchanged` does it raise `UnchangedError`."""
     if skip_unchanged and process_group.is_distributed():
         raise TrainingError("under torchrun no run can be skipped: the other processes would wait for it")
-    with _recorded(store) as published, store.lock(), _waiting_for_events(data):
-        dataset, report = read(data, items, settings.data)
+    with _recorded(store) as published, store.lock(), _erasing(store), _waiting_for_events(data):
+        store.events.expire()
+        dataset, report = read(data, items, settings.data, live_data(store))
         if on_read:
             on_read(report)
         inputs = Contents(data=dataset.summary(), settings=settings.recorded(), models={})
@@ -83,7 +82,15 @@ def train_and_publish(
             manifest = store.publish(folder, draft.contents, verdict, candidate=candidate)
         published.append(manifest.version)
         store.prune()
+        if copy := store.complete_erasures().renamed.get(manifest.version):  # someone was erased meanwhile
+            manifest, published[0] = store.backend.fetch(copy)[1], copy
     return manifest
+
+
+def live_data(store: Store) -> LiveData:
+    """The log up to now. The version records that position, so later events count as live ones, once."""
+    view = store.events.view()
+    return LiveData(view.batches(), view.position, view.merges, erased_at=view.erased_at)
 
 
 def assist(settings: TrainSettings) -> None:
@@ -132,6 +139,18 @@ def _brings_back(inputs: Contents, undone: VersionRecord, live: VersionRecord) -
     if inputs.settings == undone.settings != live.settings:
         return files == undone_files if files else inputs.data.fingerprint == undone.data.fingerprint
     return inputs.data.fingerprint == undone.data.fingerprint != live.data.fingerprint
+
+
+@contextmanager
+def _erasing(store: Store) -> Iterator[None]:
+    """Completes erasures before a run, which may be killed, and again if it publishes nothing."""
+    with suppress(StoreError):  # the second try reports it, so that a new version is still published
+        store.complete_erasures()
+    try:
+        yield
+    except Exception:
+        store.complete_erasures()
+        raise
 
 
 @contextmanager
