@@ -64,7 +64,7 @@ class AppState:
             self._stopped.wait(interval)
 
     def _advance(self) -> None:
-        if recommender := self.follower.current:
+        if recommender := self.watcher.current:
             recommender.advance()
 
     def _follow_versions(self) -> None:
