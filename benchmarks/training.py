@@ -22,13 +22,14 @@ SAGEREC = [sys.executable, "-m", "sagerec"]
 
 
 def write_tables(folder: Path, items: int, interactions: int) -> list[str]:
-    """Clusters of 200 items. A user takes 50 items, most from two clusters, and popular ones more often."""
+    """Clusters of 200 items. A user comes twice in a year, and takes 25 items, most from one cluster."""
     clusters, log, catalogue = max(1, items // 200), folder / "interactions.csv", folder / "items.csv"
     duckdb.sql(f"""
         set enable_progress_bar = false;
         create macro draw(n, salt) as hash(n, salt) % 1000000 / 1e6;
         copy (
-            select range // 50 as user_id, 1600000000 + range % 50 * 60 as timestamp,
+            select range // 50 as user_id,
+                1600000000 + hash(range // 25, 4) % (365 * 86400) + range % 25 * 60 as timestamp,
                 floor(200 * pow(draw(range, 1), 2))::int * {clusters}
                 + hash(if(draw(range, 2) < 0.8, range // 25, -range)) % {clusters} as item_id
             from range({interactions})

@@ -183,7 +183,11 @@ def train_aloud(
     seconds = time.monotonic() - started
     live = store_at(settings).ledger().live
     status = "live" if live and live.name == manifest.version else "published but not live"
-    say("", f"Version {manifest.version} is {status}, after {seconds:.0f} s.", style="green")
+    say(
+        "",
+        f"Version {manifest.version} is {status}, after {seconds:.0f} s on {manifest.device}.",
+        style="green",
+    )
 
 
 def _show_report(report: Report, aside: bool = False) -> None:

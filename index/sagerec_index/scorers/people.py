@@ -42,7 +42,7 @@ class _PersonScores(VectorScores):
 
 
 class UserVectorScorer(PersonScorer):
-    """LightGCN and NGCF. A user's vector is nearly the sum of their items' `messages`, so new events fold in."""
+    """LightGCN and NGCF. A user's vector is nearly the sum of their items' `messages`, so events fold in."""
 
     per_person = ("queries",)
 

@@ -6,15 +6,15 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from sagerec_training.evaluation.people import hold_out_latest, next_items
 
-from sagerec_training.models.gcl4sr import trainer
+from sagerec_training.data.questions import next_items
+from sagerec_training.data.splits import split_of
+from sagerec_training.models.gcl4sr import trainer as gcl4sr
 from sagerec_training.models.gcl4sr.settings import HistorySettings
-from sagerec_training.models.gcl4sr.trainer import learn_histories
 from sagerec_training.models.lightgcn.settings import UserSettings
-from sagerec_training.models.lightgcn.trainer import learn_users
-from sagerec_training.nn.runtime import Runtime
+from sagerec_training.nn.trainer import validation_ndcg
 from tests import planted
+from tests.training.models.runs import trainer_for
 
 USERS = UserSettings(steps=30, dimensions=32, learning_rate=0.03)
 HISTORIES = HistorySettings(steps=80, dimensions=16, length=8, neighbours=3, dropout=0.1, learning_rate=0.03)
@@ -24,17 +24,19 @@ CLUBS = planted.dataset(
 )
 # Each user walks a stretch of a ring of 40 items, so only the order tells what comes next.
 RING = planted.dataset(
-    planted.catalogue(41), [(f"u{n}", str((n + step) % 40), step) for n in range(300) for step in range(10)]
+    [(str(n), "", []) for n in range(41)],
+    [(f"u{n}", str((n + step) % 40), step) for n in range(300) for step in range(10)],
 )
 
 
-def split_of(data):
-    return hold_out_latest(data.histories, data.user_ids.hashes, 0)
+def trial_and_final(name, data, **settings):
+    trainer = trainer_for(name, data, **({"users": USERS, "histories": HISTORIES} | settings))
+    return trainer.job.trial and trainer.fit(trainer.job.trial), trainer.fit(trainer.job.final)
 
 
 @cache
 def ring_models():
-    return learn_histories(RING.histories, split_of(RING), HISTORIES, "default", Runtime())
+    return trial_and_final("gcl4sr", RING)
 
 
 def queries_of(learned, pasts, people=None):
@@ -47,7 +49,7 @@ def queries_of(learned, pasts, people=None):
 @pytest.fixture
 def unexported(monkeypatch):
     """The network itself takes the place of its export, which costs seconds."""
-    monkeypatch.setattr(trainer, "to_onnx", lambda reader, *_: reader)
+    monkeypatch.setattr(gcl4sr, "to_onnx", lambda network, *_: network)
 
 
 def share_of_successors(learned, queries, pasts):
@@ -65,13 +67,22 @@ def stretches(length):
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 @pytest.mark.parametrize("name", ["ngcf", "lightgcn"])
 def test_a_user_gets_items_of_their_club_and_none_that_nobody_liked(name, recipe):
-    trial, final = learn_users(name, CLUBS.histories, split_of(CLUBS), USERS, recipe, Runtime())
+    trial, final = trial_and_final(name, CLUBS, recipe=recipe)
     items, clubs = np.array([int(id) for id in CLUBS.item_ids]), [int(id[1:]) % 4 for id in CLUBS.user_ids]
     top = items[np.argsort(-final.tables["queries"] @ final.vectors.T)[:, :15]]
     assert np.mean(top % 4 == np.array(clubs)[:, None]) > 0.95
     assert top.max() < 120
     assert not final.vectors[items >= 120].any()
     assert final.curve == trial.curve
+    summed = np.stack(
+        [
+            final.tables["messages"][row].sum(0)
+            for row in map(CLUBS.histories.liked().items.__getitem__, range(200))
+        ]
+    )
+    queries = final.tables["queries"][:, :-1]
+    cosines = np.vecdot(summed, queries) / np.linalg.norm(summed, axis=1) / np.linalg.norm(queries, axis=1)
+    assert recipe == "paper" or cosines.min() > 0.95
     assert all(point.validation > 0 for point in trial.curve)
 
 
@@ -83,12 +94,12 @@ def test_the_exported_network_follows_the_order_without_a_user(length):
 
 def test_the_exported_network_scores_as_validation_did():
     trial, _ = ring_models()
-    split = split_of(RING)
-    questions = next_items(split.validation, split.train)
+    data = split_of(RING, 0).training
+    questions = next_items(data.validation, data.histories)
     pasts = [questions.pasts[n] for n in range(len(questions.users))]
     people = trial.tables["people"][questions.users]
     queries = queries_of(trial, [past[-8:] for past in pasts], people)
-    score = trainer.ndcg(torch.tensor(queries), torch.tensor(trial.vectors), questions)
+    score = validation_ndcg(torch.tensor(queries), torch.tensor(trial.vectors), questions)
     assert score == pytest.approx(max(point.validation for point in trial.curve), abs=1e-3)
     assert not np.allclose(queries, queries_of(trial, [past[-8:] for past in pasts]))
 
@@ -97,39 +108,56 @@ def test_the_exported_network_scores_as_validation_did():
 @pytest.mark.parametrize(("recipe", "changes"), [("paper", {}), ("default", {"neighbours": 0})])
 def test_the_other_forms_of_gcl4sr_follow_the_order_too(recipe, changes):
     settings = HISTORIES.model_copy(update=changes)
-    _, final = learn_histories(RING.histories, None, settings, recipe, Runtime())
+    _, final = trial_and_final("gcl4sr", RING, histories=settings, recipe=recipe)
     with torch.no_grad():
         queries = [final.network(torch.tensor(past), torch.zeros(16)) for past in stretches(3)]
     assert share_of_successors(final, torch.stack(queries).numpy(), stretches(3)) > 0.9
 
 
-def learn(name, histories, split, seed=0):
-    if name == "gcl4sr":
-        return learn_histories(
-            histories, split, HISTORIES.model_copy(update={"steps": 4}), "default", Runtime(seed)
+@pytest.mark.usefixtures("unexported")
+def test_genres_tell_gcl4sr_what_follows_an_item_that_was_only_taken_alone():
+    lone = [(f"lone{n}", str(n), 1_600_000_000) for n in range(120, 128)]
+    data = planted.dataset(planted.catalogue(128), planted.interactions() + lone)
+    clubs, shares = np.array([int(id) % 4 for id in data.item_ids]), []
+    rows = [data.item_ids.row(str(n)) for n in range(120, 128)]
+    is_lone = np.isin(np.arange(128), rows)
+    for weight in (1, 0):
+        trainer = trainer_for(
+            "gcl4sr", data, histories=HISTORIES.model_copy(update={"genre_weight": weight, "steps": 30})
         )
-    return learn_users(
-        name, histories, split, USERS.model_copy(update={"steps": 4}), "default", Runtime(seed)
-    )
+        learned = trainer.fit(trainer.job.final)
+        queries = [learned.network(torch.tensor([row]), torch.zeros(16)).detach().numpy() for row in rows]
+        shares.append(
+            np.mean(
+                clubs[np.argsort(-np.stack(queries) @ learned.vectors.T + 100 * is_lone)[:, :10]]
+                == clubs[rows, None]
+            )
+        )
+    assert shares[0] > 0.7 > 0.5 > shares[1], shares
+
+
+BRIEF = {
+    "users": USERS.model_copy(update={"steps": 4}),
+    "histories": HISTORIES.model_copy(update={"steps": 4}),
+}
 
 
 @pytest.mark.usefixtures("unexported")
 @pytest.mark.parametrize("name", ["ngcf", "lightgcn", "gcl4sr"])
-def test_the_trial_depends_on_the_seed_and_never_on_the_test_part(name):
-    split = split_of(CLUBS)
-    trial, final = learn(name, CLUBS.histories, split)
-    blind = type(split)(split.train, split.validation, split.validation, "")
-    same, lesser = learn(name, split.train, blind)
-    assert np.array_equal(trial.vectors, same.vectors)
-    assert not np.array_equal(final.vectors, lesser.vectors)
-    assert not np.array_equal(trial.vectors, learn(name, CLUBS.histories, split, seed=1)[0].vectors)
+def test_the_trial_depends_on_the_seed_and_never_on_what_is_held_out(name):
+    trial, final = trial_and_final(name, CLUBS, **BRIEF)
+    fewer = planted.dataset(planted.catalogue(122), planted.interactions(length=3))
+    other = trainer_for(name, fewer, **BRIEF)
+    assert np.array_equal(trial.vectors, other.fit(split_of(CLUBS, 0).training).vectors)
+    assert not np.array_equal(trial.vectors, final.vectors)
+    assert not np.array_equal(trial.vectors, trial_and_final(name, CLUBS, seed=1, **BRIEF)[0].vectors)
 
 
 @pytest.mark.usefixtures("unexported")
 @pytest.mark.parametrize("name", ["ngcf", "lightgcn", "gcl4sr"])
 def test_one_user_who_took_every_item_is_enough(name):
     data = planted.dataset([(id, "", []) for id in "ab"], [("u", "a", 1), ("u", "b", 2)])
-    trial, final = learn(name, data.histories, split_of(data))
+    trial, final = trial_and_final(name, data, **BRIEF)
     assert trial is None
     assert len(final.vectors) == 2
     assert all(0 <= point.loss < 10 for point in final.curve)

@@ -8,6 +8,7 @@ from sagerec_training.settings import TrainSettings
 from tests import planted
 
 QUICK = TrainSettings(
+    device="cpu",
     user_model="lightgcn",
     history_model="gcl4sr",
     items={"steps": 2, "dimensions": 8, "batch_size": 64},
@@ -21,9 +22,12 @@ def recommender(tmp_path_factory):
     return pipeline.build(planted.dataset(), QUICK, tmp_path_factory.mktemp("people")).open()
 
 
-@pytest.mark.parametrize("task", ["users", "histories"])
-def test_each_model_beats_popularity_on_what_it_never_saw(recommender, task):
-    assert recommender.manifest.models[task].evaluation.lift.low > 1
+def test_people_are_served_better_than_by_popularity_on_what_no_model_saw(recommender):
+    assert recommender.manifest.evaluations["users"].lift.low > 1
+
+
+def test_the_version_records_its_device(recommender):
+    assert recommender.manifest.device == "cpu"
 
 
 @pytest.mark.parametrize(
@@ -35,7 +39,7 @@ def test_each_model_beats_popularity_on_what_it_never_saw(recommender, task):
     ],
 )
 def test_a_person_gets_their_club_and_the_same_answer_each_time(recommender, person, model):
-    query = RecommendQuery(**person, likeness=0, k=5)
+    query = RecommendQuery(**person, likeness=0, k=5, ranker=False)
     answer = recommender.answer(query)
     assert answer.model == model
     assert [int(item.id) % 4 for item in answer.items] == [1] * 5

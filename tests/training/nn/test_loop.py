@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sagerec_index.schema.errors import TrainingError
-from sagerec_training.nn.loop import Schedule, fit
+from sagerec_training.nn.loop import Schedule, minimise
 from sagerec_training.nn.runtime import Runtime
 
 
@@ -19,7 +19,7 @@ class Slope(torch.nn.Module):
 
 def test_training_stops_early_and_returns_to_its_best_state():
     model = Slope()
-    curve = fit(
+    curve = minimise(
         "slope",
         model,
         repeat(1),
@@ -33,7 +33,7 @@ def test_training_stops_early_and_returns_to_its_best_state():
 
 def test_divergence_is_an_error():
     with pytest.raises(TrainingError, match="diverged"):
-        fit("slope", Slope(), repeat(torch.nan), Schedule(5, 0.1), Runtime())
+        minimise("slope", Slope(), repeat(torch.nan), Schedule(5, 0.1), Runtime())
 
 
 def test_larger_groups_warm_up_longer_to_a_higher_rate():

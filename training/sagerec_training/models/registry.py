@@ -21,9 +21,9 @@ COUNTING_MODELS = {
 GRAPH_MODELS = {
     "pinsage": "pinsage.trainer:ItemTrainer",
     "multisage": "pinsage.trainer:ItemTrainer",
-    "lightgcn": "lightgcn.trainer:UserTrainer",
-    "ngcf": "lightgcn.trainer:UserTrainer",
-    "gcl4sr": "gcl4sr.trainer:HistoryTrainer",
+    "lightgcn": "lightgcn.trainer:LightGcnTrainer",
+    "ngcf": "ngcf:NgcfTrainer",
+    "gcl4sr": "gcl4sr.trainer:Gcl4srTrainer",
 }
 """The settings choose among these. They need torch, and so train in a process of their own."""
 

@@ -40,7 +40,7 @@ class Schedule:
         return self.learning_rate * scale * shape
 
 
-def fit(
+def minimise(
     name: str,
     model: nn.Module,
     batches: Iterator[object],

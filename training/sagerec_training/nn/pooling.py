@@ -11,9 +11,9 @@ from sagerec_training.nn.bipartite import offsets_of
 _GATHERED_AT_ONCE = 2**18
 
 
-def pool(messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
-    """out[h, i] = sum over k of weights[h, i, k] * messages[h, faces[i, k]]"""
-    pooled: Tensor = _Pool.apply(messages, faces, weights)  # type: ignore[no-untyped-call]
+def pool(messages: Tensor, places: Tensor, weights: Tensor) -> Tensor:
+    """out[h, i] = sum over k of weights[h, i, k] * messages[h, places[i, k]]"""
+    pooled: Tensor = _Pool.apply(messages, places, weights)  # type: ignore[no-untyped-call]
     return pooled
 
 
@@ -51,17 +51,19 @@ class _Pool(torch.autograd.Function):
     """`embedding_bag`'s own gradient sorts the edges again for each head, and adds them one by one."""
 
     @staticmethod
-    def forward(ctx: Any, messages: Tensor, faces: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(messages, faces, weights)
-        return _gather(messages, faces, weights)
+    def forward(ctx: Any, messages: Tensor, places: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(messages, places, weights)
+        return _gather(messages, places, weights)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
-        messages, faces, weights = ctx.saved_tensors
+        messages, places, weights = ctx.saved_tensors
         gradient, by_weight = gradient.contiguous(), None
         if ctx.needs_input_grad[2]:
-            by_weight = torch.stack([_products(g, m, faces) for g, m in zip(gradient, messages, strict=True)])
-        return _scatter(gradient, faces, weights, messages.shape[1]), None, by_weight
+            by_weight = torch.stack(
+                [_products(g, m, places) for g, m in zip(gradient, messages, strict=True)]
+            )
+        return _scatter(gradient, places, weights, messages.shape[1]), None, by_weight
 
 
 class _Products(torch.autograd.Function):

@@ -18,6 +18,8 @@ from sagerec_training.models.interface import Job, Learned
 
 # glibc maps every large tensor afresh by default, and the page faults cost more than the arithmetic.
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+# Or torch sends some products on a GPU to Triton, which needs a C compiler and a writable home folder.
+_NO_COMPILER = {"TORCH_DISABLE_NATIVE_JIT": "1"}
 
 
 class Worker:
@@ -47,7 +49,7 @@ class Worker:
 def started() -> Iterator[Worker]:
     command = [sys.executable, "-P", "-m", __name__]
     process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_REUSE_MEMORY | os.environ
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_REUSE_MEMORY | _NO_COMPILER | os.environ
     )
     with suppress(BrokenPipeError), process:
         try:

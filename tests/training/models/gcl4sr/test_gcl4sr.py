@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sagerec_index.version.arrays import Ragged
+from sagerec_index.version.features import Bags
 from sagerec_training.data.histories import Histories
-from sagerec_training.models.gcl4sr.attention import Layout
-from sagerec_training.models.gcl4sr.batches import window_batches
+from sagerec_training.models.gcl4sr.attention import AttentionMask
+from sagerec_training.models.gcl4sr.batches import sequence_batches
 from sagerec_training.models.gcl4sr.objective import HistoryObjective, contrast, discrepancy
 from sagerec_training.models.gcl4sr.settings import HistorySettings
 from sagerec_training.models.gcl4sr.transitions import FOLDS, TransitionGraph
@@ -19,6 +20,7 @@ from sagerec_training.nn.bipartite import Bipartite
 
 SMALL = HistorySettings(dimensions=16, length=8, batch_size=64, neighbours=4)
 ITEMS = 30
+GENRES = Bags.unit(Ragged.of([[item % 3] for item in range(ITEMS)]), np.ones(3))
 
 
 def graph_of(lists):
@@ -37,13 +39,12 @@ def seeded():
 
 
 def batches_of(lists):
-    graph = graph_of(lists)
-    return window_batches(graph, TransitionGraph(graph), SMALL, seeded())
+    return sequence_batches(TransitionGraph(graph_of(lists)), SMALL, seeded())
 
 
 def states_of(objective, batch):
     torch.manual_seed(0)
-    return objective.encode(batch, Layout.of(batch.stretches))[2].states
+    return objective.encode(batch, AttentionMask.of(batch.segments))[2].states
 
 
 def test_neighbours_weigh_what_the_papers_graph_says():
@@ -75,7 +76,7 @@ def test_no_state_depends_on_what_comes_next_through_attention_or_the_graph(reci
         others[user][kept:] = unused[: len(lists[user][kept:])]
     ours, theirs = next(batches_of(lists)), next(batches_of(others))
     assert torch.equal(ours.items, theirs.items)
-    objective = HistoryObjective(len(lists), ITEMS, recipe, torch.float32)
+    objective = HistoryObjective(len(lists), GENRES, recipe, torch.float32)
     before, after = states_of(objective, ours), states_of(objective, theirs)
     unchanged = ours.inputs == theirs.inputs
     assert (unchanged & (ours.targets != theirs.targets)).any()
@@ -86,7 +87,7 @@ def test_no_state_depends_on_what_comes_next_through_attention_or_the_graph(reci
 def test_other_folds_reach_the_states_through_the_graph():
     lists = random_lists()
     others = [items if user % FOLDS == 0 else items[::-1][:2] for user, items in enumerate(lists)]
-    objective = HistoryObjective(len(lists), ITEMS, SMALL, torch.float32)
+    objective = HistoryObjective(len(lists), GENRES, SMALL, torch.float32)
     ours = next(batches_of(lists))
     theirs = ours._replace(views=next(batches_of(others)).views)
     assert not torch.allclose(states_of(objective, ours), states_of(objective, theirs))
@@ -96,7 +97,7 @@ def test_a_history_that_fills_a_row_several_times_never_sees_its_own_future():
     batch = next(batches_of([[5, 6, 7, 8]]))
     inputs = batch.items[batch.inputs][0]
     assert inputs.tolist() == [5, 6, 7, 5, 6, 7, 5, 6]
-    assert (inputs[:, None] >= inputs)[Layout.of(batch.stretches).visible[0]].all()
+    assert (inputs[:, None] >= inputs)[AttentionMask.of(batch.segments).visible[0]].all()
 
 
 def test_batches_hold_every_transition_and_nothing_else():
@@ -109,7 +110,7 @@ def test_batches_hold_every_transition_and_nothing_else():
 
 def test_every_part_is_trained():
     torch.manual_seed(0)
-    objective = HistoryObjective(3 * FOLDS, ITEMS, SMALL, torch.float32)
+    objective = HistoryObjective(3 * FOLDS, GENRES, SMALL, torch.float32)
     objective.people.weight.data.normal_()
     objective(next(batches_of(random_lists()))).backward()
     assert [name for name, weight in objective.named_parameters() if not weight.grad.any()] == []
@@ -117,15 +118,15 @@ def test_every_part_is_trained():
 
 def test_the_auxiliary_losses_follow_their_equations():
     own, first, second = torch.randn(3, 1, 5, 4, generator=seeded())
-    stretches, parts = torch.tensor([[0, 0, 0, 1, 1]]), [slice(0, 3), slice(3, 5)]
+    segments, parts = torch.tensor([[0, 0, 0, 1, 1]]), [slice(0, 3), slice(3, 5)]
 
     def kernel(a, b):
         return (-torch.cdist(a, b).square() / (2 * 4)).exp().mean()
 
     pairs = [(own[0, part], view[0, part]) for part in parts for view in (first, second)]
     mmd = sum(kernel(a, a) + kernel(b, b) - 2 * kernel(a, b) for a, b in pairs) / 2
-    torch.testing.assert_close(discrepancy(own, [first, second], stretches), mmd)
+    torch.testing.assert_close(discrepancy(own, [first, second], segments), mmd)
 
     ours, theirs = (torch.stack([view[0, part].mean(0) for part in parts]) for view in (first, second))
     logits = torch.cosine_similarity(ours[:, None], theirs[None], dim=2) / 0.5
-    torch.testing.assert_close(contrast(first, second, stretches), -logits.log_softmax(1).diag().mean())
+    torch.testing.assert_close(contrast(first, second, segments), -logits.log_softmax(1).diag().mean())

@@ -1,17 +1,18 @@
 import pytest
 import torch
 
-from sagerec_training.models.pinsage.blocks import Hop
-from sagerec_training.models.pinsage.layers import MultiSageConv, PinSageConv
+from sagerec_training.models.pinsage.item_graph import Hop
+from sagerec_training.models.pinsage.layers import ContextPooling, ImportancePooling, ResidualConvolution
+from sagerec_training.models.pinsage.paper import PaperConvolution
 from sagerec_training.nn.pooling import pool, products, sum_bags
 
 # Item 0 has neighbours 1 and 2 in contexts 1 and 2, and item 3 has none.
 HOP = Hop(
-    own=torch.tensor([0, 3]),
-    faces=torch.tensor([[0, 1], [2, 2]]),
+    targets=torch.tensor([0, 3]),
+    edge_messages=torch.tensor([[0, 1], [2, 2]]),
     weights=torch.tensor([[3.0, 1.0], [0.0, 0.0]]),
-    face_sources=torch.tensor([1, 2, 3]),
-    face_contexts=torch.tensor([1, 2, 0]),
+    message_sources=torch.tensor([1, 2, 3]),
+    message_contexts=torch.tensor([1, 2, 0]),
 )
 
 
@@ -33,8 +34,8 @@ def neighbourhood(layer, states):
 def test_pooling_and_its_gradients_match_the_plain_formula():
     torch.manual_seed(0)
     messages, weights = torch.randn(2, 6, 4, requires_grad=True), torch.rand(2, 5, 3, requires_grad=True)
-    faces, upstream = torch.randint(5, (5, 3)), torch.randn(2, 5, 4)
-    ours, plain = pool(messages, faces, weights), (messages[:, faces] * weights[..., None]).sum(2)
+    places, upstream = torch.randint(5, (5, 3)), torch.randn(2, 5, 4)
+    ours, plain = pool(messages, places, weights), (messages[:, places] * weights[..., None]).sum(2)
     torch.testing.assert_close(ours, plain)
     gradients = (torch.autograd.grad(pooled, [messages, weights], upstream) for pooled in (ours, plain))
     torch.testing.assert_close(*gradients)
@@ -60,24 +61,27 @@ def test_bags_and_their_gradient_match_torch():
 
 
 def test_pinsage_pools_by_share_of_visits():
-    pooled = neighbourhood(PinSageConv(4, as_published=False), torch.eye(4))
+    pooled = neighbourhood(ResidualConvolution(4, ImportancePooling()), torch.eye(4))
     assert pooled.tolist() == [[0, 0.75, 0.25, 0], [0, 0, 0, 0]]
 
 
 def test_multisage_masks_each_message_and_attends_with_each_head():
-    layer, states = randomised(MultiSageConv(4, as_published=False, contexts=3, heads=2)), torch.randn(4, 4)
-    messages = states[1:3] * layer.masks[1:].relu()
+    layer, states = (
+        randomised(ResidualConvolution(4, ContextPooling(4, contexts=3, heads=2))),
+        torch.randn(4, 4),
+    )
+    messages = states[1:3] * layer.pooling.masks[1:].relu()
     scores = (
-        (layer.attend_own @ states[0])[:, None]
-        + layer.attend_context[:, 1:]
-        + layer.attend_message @ messages.T
+        (layer.pooling.attend_own @ states[0])[:, None]
+        + layer.pooling.attend_context[:, 1:]
+        + layer.pooling.attend_message @ messages.T
     )
     attention = (3 * torch.nn.functional.leaky_relu(scores, 0.2) + HOP.weights[0].log()).softmax(1)
     expected = torch.cat([attention[0] @ messages[:, :2], attention[1] @ messages[:, 2:]])
     torch.testing.assert_close(neighbourhood(layer, states)[0], expected)
 
 
-@pytest.mark.parametrize("as_published", [False, True])
-def test_an_item_without_neighbours_is_encoded_as_a_new_one(as_published):
-    layer, states = randomised(MultiSageConv(4, as_published, contexts=3, heads=2)), torch.randn(4, 4)
-    torch.testing.assert_close(layer(states, HOP)[1:], layer.alone(states[3:]))
+@pytest.mark.parametrize("convolution", [ResidualConvolution, PaperConvolution])
+def test_an_item_without_neighbours_is_encoded_as_a_new_one(convolution):
+    layer, states = randomised(convolution(4, ContextPooling(4, contexts=3, heads=2))), torch.randn(4, 4)
+    torch.testing.assert_close(layer(states, HOP)[1:], layer.without_neighbours(states[3:]))

@@ -1,13 +1,16 @@
 import sys
 from secrets import token_hex
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from sagerec_index.schema.errors import TrainingError
 from sagerec_index.version import arrays
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 from tests import planted, servers
+from tests.training.models.runs import trainer_for
 
 
 @pytest.fixture
@@ -40,5 +43,16 @@ def test_vectors_from_a_ray_cluster_agree_with_those_computed_in_process(ray_add
         pipeline.build(data, TrainSettings(items=quick | engine), tmp_path_factory.mktemp("draft")).folder
         for engine in ({}, {"ray_address": ray_address})
     ]
-    for name in ("items.vectors", "items.queries"):
-        np.testing.assert_allclose(*(arrays.load(folder, name) for folder in folders), atol=1e-5)
+    for name in ("vectors", "queries"):
+        np.testing.assert_allclose(
+            *(arrays.load(folder / "models" / "multisage", name) for folder in folders), atol=1e-5
+        )
+
+
+def test_a_cluster_that_cannot_be_used_is_reported_before_training(monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError("Failed to connect.")
+
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=refuse))
+    with pytest.raises(TrainingError, match="must run on a node of the cluster"):
+        trainer_for("pinsage", planted.dataset(), items={"ray_address": "cluster:6379"})

@@ -5,18 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sagerec_training.evaluation.holdout import hold_out_users
 
 from sagerec_index.schema.errors import TrainingError
-from sagerec_index.version.catalogue import Catalogue
-from sagerec_index.version.features import Featuriser
-from sagerec_training.models.pinsage.features import ItemFeatures, embed_texts
+from sagerec_training.models.pinsage import features
+from sagerec_training.models.pinsage.features import embed_texts
 from sagerec_training.models.pinsage.settings import ItemSettings
-from sagerec_training.models.pinsage.trainer import ItemTrainer
-from sagerec_training.nn.prefetch import prefetched
-from sagerec_training.nn.runtime import Runtime
-from sagerec_training.run.assemble import write_catalogue
+from sagerec_training.nn.runtime import Runtime, prefetched
 from tests import planted
+from tests.training.models.runs import trainer_for
 
 QUICK = ItemSettings(steps=40, batch_size=256, negatives=64, dimensions=32, neighbours=10)
 PAPER = QUICK.as_published().model_copy(update={"steps": 100})
@@ -24,12 +20,9 @@ PAPER = QUICK.as_published().model_copy(update={"steps": 100})
 UNTELLING = [(str(n), "", [planted.GENRES[n // 4 % 4]]) for n in range(120)]
 
 
-def trial(folder, data, name="multisage", settings=QUICK, sampler="torch", texts=None):
-    write_catalogue(folder, data)
-    torch.manual_seed(0)
-    features = ItemFeatures.of(Catalogue(folder), Featuriser.load(folder), data.items, texts)
-    trainer = ItemTrainer(name, features, data.histories, settings, sampler, Runtime())
-    return trainer.trial(hold_out_users(data, 0)), features
+def trial(data, name="multisage", settings=QUICK, sampler="torch"):
+    trainer = trainer_for(name, data, items=settings, sampler=sampler)
+    return trainer.fit(trainer.job.trial)
 
 
 def share_in_club(data, learned, asked=range(120)):
@@ -49,34 +42,35 @@ def share_in_club(data, learned, asked=range(120)):
         ("multisage", PAPER),
     ],
 )
-def test_neighbours_come_from_the_same_club(tmp_path, name, settings):
+def test_neighbours_come_from_the_same_club(name, settings):
     data = planted.dataset(UNTELLING)
-    learned, _ = trial(tmp_path, data, name, settings)
+    learned = trial(data, name, settings)
     assert share_in_club(data, learned) > 0.9
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_dgl_neighbourhoods_train_too(tmp_path, monkeypatch):
+def test_dgl_neighbourhoods_train_too(monkeypatch):
     monkeypatch.setenv("DGLBACKEND", "pytorch")
     pytest.importorskip("dgl", reason='pip install ".[dgl]"')
     data = planted.dataset(UNTELLING)
-    assert share_in_club(data, trial(tmp_path, data, sampler="dgl")[0]) > 0.9
+    assert share_in_club(data, trial(data, sampler="dgl")) > 0.9
 
 
-def test_each_trained_mask_turns_queries_towards_its_own_genre(tmp_path):
-    learned, features = trial(
-        tmp_path, planted.dataset(UNTELLING), settings=QUICK.model_copy(update={"steps": 120})
-    )
+def test_each_trained_mask_turns_queries_towards_its_own_genre():
+    learned = trial(planted.dataset(UNTELLING), settings=QUICK.model_copy(update={"steps": 120}))
     queries, scales, shifts = (learned.tables[name] for name in ("queries", "mask_scales", "mask_shifts"))
-    centres = np.stack([learned.vectors[features.genres.values == genre, :-1].mean(0) for genre in range(4)])
+    genres = np.array(
+        [sorted(planted.GENRES).index(names[0]) for names in planted.dataset(UNTELLING).items.genres]
+    )
+    centres = np.stack([learned.vectors[genres == genre, :-1].mean(0) for genre in range(4)])
     turns = (queries[:, None] * scales + shifts - queries[:, None]).mean(0)
     assert (turns @ (centres - centres.mean(0)).T).argmax(1).tolist() == [0, 1, 2, 3]
 
 
-def test_the_direction_of_time_is_learned(tmp_path):
+def test_the_direction_of_time_is_learned():
     events = [(f"u{u}", str((u + step) % 120), step) for u in range(600) for step in range(4)]
     data = planted.dataset(UNTELLING, events)
-    learned, _ = trial(tmp_path, data, settings=QUICK.model_copy(update={"steps": 150}))
+    learned = trial(data, settings=QUICK.model_copy(update={"steps": 150}))
     rows = np.array([data.item_ids.row(str(n)) for n in range(120)])
     cosines = learned.tables["queries"] @ learned.vectors[:, :-1].T
     assert (cosines[rows, np.roll(rows, -1)] > cosines[rows, np.roll(rows, 1)]).mean() > 0.7
@@ -98,31 +92,32 @@ def described(kind):
 
 
 @pytest.mark.parametrize("kind", ["titles", "descriptions", "tags", "vectors"])
-def test_features_place_an_item_that_nobody_took(tmp_path, kind):
+def test_features_place_an_item_that_nobody_took(kind):
     data = described(kind)
-    assert share_in_club(data, trial(tmp_path, data, "pinsage")[0], range(120, 140)) > 0.9
+    assert share_in_club(data, trial(data, "pinsage"), range(120, 140)) > 0.9
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_text_model_in_a_folder_embeds_the_descriptions(tmp_path):
+def test_a_text_model_in_a_folder_embeds_the_descriptions(tmp_path, monkeypatch):
     library = pytest.importorskip("sentence_transformers", reason='pip install ".[text]"')
     from sentence_transformers.sentence_transformer.modules import BoW
 
     library.SentenceTransformer(modules=[BoW(["garden", "violin", "running", "chocolate"])]).save(
         str(tmp_path / "m")
     )
-    texts = embed_texts(described("descriptions").items, str(tmp_path / "m"), Runtime())
-    data = planted.dataset([(str(n), "", []) for n in range(140)])
-    learned, features = trial(tmp_path, data, "pinsage", texts=texts)
+    data = described("descriptions")
+    # So that only the text model reads the descriptions.
+    monkeypatch.setattr(features, "words_of", lambda text: [])
+    learned = trial(data, "pinsage", QUICK.model_copy(update={"text_model": str(tmp_path / "m")}))
     assert share_in_club(data, learned, range(120, 140)) > 0.9
-    assert features.content.vectors.any(1).all()
+    assert learned.content.vectors.any(1).all()
     with pytest.raises(TrainingError, match="can't load the text model"):
         embed_texts(data.items, str(tmp_path / "missing"), Runtime())
 
 
-def test_no_link_rests_on_fewer_than_three_people(tmp_path):
+def test_no_link_rests_on_fewer_than_three_people():
     data = planted.dataset(events=planted.interactions(length=4))
-    tables = trial(tmp_path, data)[0].tables
+    tables = trial(data).tables
     takers = data.histories.items.inverted(120)
     owners = np.repeat(np.arange(120), np.diff(tables["link_offsets"]))
     both = [

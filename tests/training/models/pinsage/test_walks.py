@@ -4,11 +4,9 @@ import torch
 
 from sagerec_index.version.arrays import Ragged
 from sagerec_training.data.histories import Histories
-from sagerec_training.models.pinsage.blocks import ItemGraph
-from sagerec_training.models.pinsage.contexts import Contexts
-from sagerec_training.models.pinsage.dgl_walk import DglWalk
+from sagerec_training.models.pinsage.item_graph import Contexts, ItemGraph
 from sagerec_training.models.pinsage.neighbourhoods import most_visited
-from sagerec_training.models.pinsage.walks import UniformWalk, WindowWalk
+from sagerec_training.models.pinsage.walks import DglWalk, UniformWalk, WindowWalk
 from sagerec_training.nn.bipartite import Bipartite
 
 CPU = torch.device("cpu")
@@ -101,8 +99,13 @@ def test_the_uniform_walk_agrees_with_dgl(monkeypatch):
 
 def test_an_edge_takes_the_rarest_shared_genre_as_its_context():
     contexts = Contexts.of(Ragged.of([[0, 1], [0, 1, 2], [0], []]), CPU)
-    faces = contexts.faces(torch.tensor([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]))
-    assert (contexts.of_item.view(-1)[faces] - 1).tolist() == [[1, 0, -1], [1, 0, -1], [0, 0, -1], [1, 2, 0]]
+    messages = contexts.messages(torch.tensor([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]))
+    assert (contexts.of_item.view(-1)[messages] - 1).tolist() == [
+        [1, 0, -1],
+        [1, 0, -1],
+        [0, 0, -1],
+        [1, 2, 0],
+    ]
 
 
 def test_a_block_holds_the_neighbours_of_neighbours():

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from sagerec_training.nn.dropout import Dropout
+from sagerec_training.nn.layers import Dropout
 
 
-class Layout(NamedTuple):
+class AttentionMask(NamedTuple):
     visible: Tensor
     """[rows, length, length]: whether the second place lies in the first one's history, at or before it."""
     barriers: Tensor
@@ -17,10 +17,10 @@ class Layout(NamedTuple):
     """[length, length]: how far back the second place lies."""
 
     @classmethod
-    def of(cls, stretches: Tensor) -> Self:
-        places = torch.arange(stretches.shape[1], device=stretches.device)
+    def of(cls, segments: Tensor) -> Self:
+        places = torch.arange(segments.shape[1], device=segments.device)
         gaps = places[:, None] - places
-        visible = (stretches[:, :, None] == stretches[:, None]) & (gaps >= 0)
+        visible = (segments[:, :, None] == segments[:, None]) & (gaps >= 0)
         return cls(visible, torch.where(visible, 0.0, -1e4), gaps.clamp(min=0))
 
     def by_gap(self, logits: Tensor) -> Tensor:
@@ -49,13 +49,13 @@ class SelfAttention(nn.Module):
         )
         self.recency = _recency(length, torch.linspace(0.5, 1.5, heads))
 
-    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+    def forward(self, states: Tensor, mask: AttentionMask) -> Tensor:
         """`states` is [rows, length, dimensions]."""
         queries, keys, values = (
             self.project(states).unflatten(2, (3, len(self.recency), -1)).permute(2, 0, 3, 1, 4)
         )
         logits = (
-            queries @ keys.mT * keys.shape[3] ** -0.5 + layout.by_gap(self.recency) + layout.barriers[:, None]
+            queries @ keys.mT * keys.shape[3] ** -0.5 + mask.by_gap(self.recency) + mask.barriers[:, None]
         )
         attended: Tensor = states + self.merge((logits.softmax(3) @ values).transpose(1, 2).flatten(2))
         change: Tensor = self.feed_forward(attended)
@@ -70,6 +70,6 @@ class AttentionPooling(nn.Module):
         self.importance = nn.Linear(dimensions, 1, bias=False)
         self.recency = _recency(length, torch.tensor([2.0]))
 
-    def forward(self, states: Tensor, layout: Layout) -> Tensor:
-        logits: Tensor = self.importance(states).mT + layout.by_gap(self.recency) + layout.barriers
+    def forward(self, states: Tensor, mask: AttentionMask) -> Tensor:
+        logits: Tensor = self.importance(states).mT + mask.by_gap(self.recency) + mask.barriers
         return logits.softmax(2) @ states

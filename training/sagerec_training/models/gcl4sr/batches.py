@@ -8,57 +8,57 @@ import torch
 from torch import Tensor
 
 from sagerec_training.models.gcl4sr.settings import HistorySettings
-from sagerec_training.models.gcl4sr.transitions import FOLDS, TransitionGraph, View
-from sagerec_training.models.pinsage.blocks import distinct
-from sagerec_training.nn.bipartite import Bipartite, spans
+from sagerec_training.models.gcl4sr.transitions import FOLDS, GraphView, TransitionGraph
+from sagerec_training.nn.bipartite import Bipartite, distinct, spans
 from sagerec_training.nn.softmax import Negatives, draw_negatives
 
 
-class Windows(NamedTuple):
+class SequenceBatch(NamedTuple):
     """One step. `inputs` to `weights` are [rows, length]. Items are named by their place in `items`."""
 
     items: Tensor
     degrees: Tensor
-    views: list[View]
+    views: list[GraphView]
     inputs: Tensor
     targets: Tensor
     users: Tensor
-    stretches: Tensor
-    """Numbers the unbroken stretches of histories, from 0."""
+    segments: Tensor
+    """Numbers the segments, from 0. A segment is an unbroken part of one history within one row."""
     weights: Tensor
     negatives: Negatives
 
 
-def window_batches(
-    graph: Bipartite, transitions: TransitionGraph, settings: HistorySettings, generator: torch.Generator
-) -> Iterator[Windows]:
+def sequence_batches(
+    transitions: TransitionGraph, settings: HistorySettings, generator: torch.Generator
+) -> Iterator[SequenceBatch]:
     """A step's histories come from one fold of the users, and its graph from the others."""
-    users = (graph.user_offsets.diff() > 1).nonzero()[:, 0]
+    graph = transitions.bipartite
+    users = (graph.history_lengths > 1).nonzero()[:, 0]
     folds = {fold: own for fold in range(FOLDS) if len(own := users[users % FOLDS == fold])}
     streams = [(fold, _packed(graph, own, settings, generator)) for fold, own in folds.items()]
     odds = graph.degrees.sqrt()
     for fold, stream in cycle(streams):
         edges = next(stream)
         negatives = draw_negatives(odds, settings.negatives, generator)
-        yield windows_of(edges, negatives, graph, transitions, fold, settings.neighbours, generator)
+        yield _batch_of(edges, negatives, transitions, fold, settings.neighbours, generator)
 
 
-def windows_of(
+def _batch_of(
     edges: Tensor,
     negatives: Negatives,
-    graph: Bipartite,
     transitions: TransitionGraph,
     fold: int,
     neighbours: int,
     generator: torch.Generator,
-) -> Windows:
+) -> SequenceBatch:
     """Each of `edges` [rows, length] is an input, and the edge after it is its target."""
+    graph = transitions.bipartite
     named = [graph.edge_items[edges].flatten(), graph.edge_items[edges + 1].flatten(), negatives.items]
     items, places = distinct(torch.cat(named), graph.item_count)
     inputs, targets, drawn = places.split([len(part) for part in named])
     breaks = edges.diff(prepend=edges[:, :1]) != 1
     weights = graph.edge_weights[edges + 1]
-    return Windows(
+    return SequenceBatch(
         items,
         graph.degrees[items],
         [transitions.view(items, neighbours, fold, generator) for _ in range(2 if neighbours else 0)],
@@ -75,7 +75,7 @@ def _packed(
     graph: Bipartite, users: Tensor, settings: HistorySettings, generator: torch.Generator
 ) -> Iterator[Tensor]:
     """Every edge of `users` that has a next one, pass after pass, as [rows, length]."""
-    starts, counts = graph.user_offsets[users], graph.user_offsets.diff()[users] - 1
+    starts, counts = graph.user_offsets[users], graph.history_lengths[users] - 1
     rows = -(-min(settings.batch_size, int(counts.sum())) // settings.length)
     size, waiting = rows * settings.length, starts[:0]
     while True:

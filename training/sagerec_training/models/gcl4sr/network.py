@@ -5,13 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sagerec_training.models.gcl4sr.attention import AttentionPooling, Layout, SelfAttention
+from sagerec_index.version.features import Bags
+from sagerec_training.models.gcl4sr.attention import AttentionMask, AttentionPooling, SelfAttention
 from sagerec_training.models.gcl4sr.settings import HistorySettings
-from sagerec_training.models.gcl4sr.transitions import Neighbours, View
-from sagerec_training.nn.dropout import Dropout
-from sagerec_training.nn.pooling import pool
+from sagerec_training.models.gcl4sr.transitions import GraphView, SampledNeighbours
+from sagerec_training.nn.layers import Dropout
+from sagerec_training.nn.pooling import pool, sum_bags
 
 PERSON_DIMENSIONS = 16
+INITIAL_SPREAD = 0.05
 
 
 def _blend(dimensions: int, *shares: float) -> nn.Linear:
@@ -19,6 +21,24 @@ def _blend(dimensions: int, *shares: float) -> nn.Linear:
     layer = nn.Linear(len(shares) * dimensions, dimensions, bias=False)
     layer.weight.data = torch.cat([share * torch.eye(dimensions) for share in shares], dim=1)
     return layer
+
+
+class GenreEmbeddings(nn.Module):
+    """Each item's weighted sum of its genres' embeddings, which a rare item shares with many others."""
+
+    def __init__(self, bags: Bags, dimensions: int, weight: float) -> None:
+        super().__init__()
+        self.table = nn.Embedding(bags.width if weight else 0, dimensions)
+        nn.init.normal_(self.table.weight, std=INITIAL_SPREAD)
+        self.genres = nn.Buffer(torch.tensor(bags.features.values, dtype=torch.int64), persistent=False)
+        self.starts = nn.Buffer(torch.tensor(bags.features.offsets[:-1]), persistent=False)
+        self.weights = nn.Buffer(weight * torch.tensor(bags.weights), persistent=False)
+
+    def forward(self) -> Tensor:
+        """[items, d], or [items, 1] of zeros where genres play no part."""
+        if not self.table.num_embeddings:
+            return self.weights.new_zeros(len(self.starts), 1)
+        return sum_bags(self.table.weight, self.genres, self.weights, self.starts)
 
 
 class GraphEncoder(nn.Module):
@@ -29,14 +49,14 @@ class GraphEncoder(nn.Module):
         self.gcn = _blend(dimensions, 1)
         self.sage = _blend(dimensions, 1, 0.5)
 
-    def forward(self, embeddings: Tensor, view: View) -> Tensor:
+    def forward(self, embeddings: Tensor, view: GraphView) -> Tensor:
         near = self.gcn(_pooled(embeddings, view.outer))
         own = near.index_select(0, view.inner.items[:, 0])
         states: Tensor = self.sage(torch.cat([own, _pooled(near, view.inner)], dim=1))
         return states
 
 
-def _pooled(states: Tensor, neighbours: Neighbours) -> Tensor:
+def _pooled(states: Tensor, neighbours: SampledNeighbours) -> Tensor:
     return pool(states[None], neighbours.items, neighbours.weights.to(states.dtype)[None]).squeeze(0)
 
 
@@ -49,8 +69,8 @@ class UserGate(nn.Module):
         self.by_item = nn.Linear(dimensions, 1)
         self.by_place = nn.Parameter(torch.randn(length, PERSON_DIMENSIONS) / PERSON_DIMENSIONS**0.5)
 
-    def forward(self, view: Tensor, people: Tensor, layout: Layout) -> Tensor:
-        places = layout.visible.sum(2) - 1
+    def forward(self, view: Tensor, people: Tensor, mask: AttentionMask) -> Tensor:
+        places = mask.visible.sum(2) - 1
         personal = (people @ self.by_place.T).gather(2, places[..., None])
         states: Tensor = self.norm(view)
         return states * torch.sigmoid(self.by_item(states) + personal)
@@ -77,11 +97,11 @@ class HistoryEncoder(nn.Module):
         self.fusion = _blend(width, 0.25, 0.25, 1) if settings.neighbours else _blend(width, 1)
         self.pooling = AttentionPooling(width, length)
 
-    def forward(self, items: Tensor, views: list[Tensor], people: Tensor, layout: Layout) -> Encoded:
+    def forward(self, items: Tensor, views: list[Tensor], people: Tensor, mask: AttentionMask) -> Encoded:
         """`items`, each view and `people` hold a vector for each of [rows, length] places."""
         states = self.dropout(self.entry(items))
         for block in self.blocks:
-            states = block(states, layout)
-        gated = [self.gate(view, people, layout) for view in views]
+            states = block(states, mask)
+        gated = [self.gate(view, people, mask) for view in views]
         fused = self.fusion(torch.cat([*map(self.dropout, gated), self.exit(states)], dim=2))
-        return Encoded(self.pooling(fused, layout), gated)
+        return Encoded(self.pooling(fused, mask), gated)

@@ -32,8 +32,10 @@ class HistorySettings(Strict):
     """Sampled for each item and hop of a view. 0 leaves out the graph, and the two losses that need it."""
     graph_in_embeddings: bool = True
     """Whether an item's graph state is also added to its embedding, as an input and as a result."""
+    genre_weight: float = Field(1, ge=0)
+    """How strongly an item's genres add to its embedding. 0 learns from ids alone."""
     id_dropout: float = Field(0.4, ge=0, lt=1)
-    """With `graph_in_embeddings`, how often an item has to do with its graph state alone."""
+    """How often an item has to do with its graph state and genres alone."""
     contrastive_weight: float = Field(0.02, ge=0)
     """Of the loss that makes a history's two views agree."""
     alignment_weight: float = Field(0.1, ge=0)
@@ -46,6 +48,7 @@ class HistorySettings(Strict):
             dimensions=64,
             neighbours=20,
             graph_in_embeddings=False,
+            genre_weight=0,
             contrastive_weight=1.0,
             similarity="product",
         )

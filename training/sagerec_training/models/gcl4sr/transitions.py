@@ -5,15 +5,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sagerec_training.models.pinsage.blocks import distinct
-from sagerec_training.nn.bipartite import Bipartite, offsets_of
+from sagerec_training.nn.bipartite import Bipartite, distinct, offsets_of
 
 FOLDS = 20
 # Drawing evenly from these gives a gap of k the paper's weight of 1 / k.
 _GAPS = [sign * gap for gap in (1, 2, 3) for sign in (1, -1) for _ in range(6 // gap)]
 
 
-class Neighbours(NamedTuple):
+class SampledNeighbours(NamedTuple):
     """Both are [items, 1 + sampled], and the item itself comes first."""
 
     items: Tensor
@@ -21,11 +20,11 @@ class Neighbours(NamedTuple):
     """Each row adds up to 1. The item itself counts only where it has no neighbour."""
 
 
-class View(NamedTuple):
+class GraphView(NamedTuple):
     """Two hops from some items. The inner hop names its items by their row in the outer one."""
 
-    outer: Neighbours
-    inner: Neighbours
+    outer: SampledNeighbours
+    inner: SampledNeighbours
 
 
 class TransitionGraph:
@@ -36,25 +35,29 @@ class TransitionGraph:
     """
 
     def __init__(self, graph: Bipartite) -> None:
-        self._graph = graph
+        self.bipartite = graph
         groups = graph.edge_items.long() * FOLDS + graph.edge_users % FOLDS
         self._edges = groups.argsort(stable=True)
         self._starts = offsets_of(torch.bincount(groups, minlength=graph.item_count * FOLDS))
         self._gaps = torch.tensor(_GAPS, device=graph.device)
 
     def degrees(self, hidden_fold: int | None) -> Tensor:
-        return self._graph.degrees - self._hidden(hidden_fold)[1]
+        return self.bipartite.degrees - self._hidden(hidden_fold)[1]
 
-    def view(self, items: Tensor, count: int, hidden_fold: int | None, generator: torch.Generator) -> View:
+    def view(
+        self, items: Tensor, count: int, hidden_fold: int | None, generator: torch.Generator
+    ) -> GraphView:
         inner = self.neighbours(items, count, hidden_fold, generator)
-        reached, places = distinct(inner.items, self._graph.item_count)
-        return View(self.neighbours(reached, count, hidden_fold, generator), inner._replace(items=places))
+        reached, places = distinct(inner.items, self.bipartite.item_count)
+        return GraphView(
+            self.neighbours(reached, count, hidden_fold, generator), inner._replace(items=places)
+        )
 
     def neighbours(
         self, items: Tensor, count: int, hidden_fold: int | None, generator: torch.Generator
-    ) -> Neighbours:
+    ) -> SampledNeighbours:
         """Weighted by the paper's 1 / degree(i) + 1 / degree(j). A step off a history weighs nothing."""
-        graph, degrees = self._graph, self.degrees(hidden_fold)
+        graph, degrees = self.bipartite, self.degrees(hidden_fold)
         edges = self._interactions(items, count, hidden_fold, generator)
         gaps = self._gaps.take(
             torch.randint(len(_GAPS), edges.shape, generator=generator, device=graph.device)
@@ -66,7 +69,7 @@ class TransitionGraph:
         rarity = 1 / degrees.clamp(min=1)
         weights = rarity[items, None] + rarity.take(found)
         weights *= torch.column_stack([~is_real.any(1), is_real])
-        return Neighbours(found, weights / weights.sum(1, keepdim=True))
+        return SampledNeighbours(found, weights / weights.sum(1, keepdim=True))
 
     def _interactions(
         self, items: Tensor, count: int, hidden_fold: int | None, generator: torch.Generator
@@ -76,7 +79,7 @@ class TransitionGraph:
         phases = torch.rand(len(items), 1, generator=generator, device=items.device)
         degrees = self.degrees(hidden_fold)[items, None]
         ranks = ((phases + torch.arange(count, device=items.device)) * (degrees / count)).long()
-        places = self._graph.item_offsets[items, None] + ranks.minimum(degrees - 1)
+        places = self.bipartite.item_offsets[items, None] + ranks.minimum(degrees - 1)
         return self._edges.take((places + gap * (places >= gap_start)).clamp(0, len(self._edges) - 1))
 
     def _hidden(self, fold: int | None) -> tuple[Tensor, Tensor]:

@@ -1,72 +1,74 @@
-"""Trains NGCF or LightGCN, which recommend for a known user."""
+"""Trains LightGCN, which recommends for a known user."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from sagerec_index.schema.manifest import CurvePoint
 from sagerec_training.data.histories import Histories
 from sagerec_training.data.questions import Questions, later_items
 from sagerec_training.models.interface import Job, Learned
 from sagerec_training.models.lightgcn.batches import UserBatch, user_batches
-from sagerec_training.models.lightgcn.laplacian import Laplacian
-from sagerec_training.models.lightgcn.objective import UserObjective
-from sagerec_training.models.lightgcn.settings import UserSettings
+from sagerec_training.models.lightgcn.network import Laplacian, LightGcn
+from sagerec_training.models.lightgcn.objective import Bpr, UserObjective, UserSoftmax
 from sagerec_training.nn.bipartite import Bipartite
 from sagerec_training.nn.loop import Schedule
 from sagerec_training.nn.runtime import Runtime
-from sagerec_training.nn.stages import StagedTrainer
-from sagerec_training.nn.validation import ndcg
+from sagerec_training.nn.trainer import NeuralTrainer, validation_ndcg
+
+_OBJECTIVES: dict[str, type[UserObjective]] = {"softmax": UserSoftmax, "bpr": Bpr}
 
 
-class UserTrainer(StagedTrainer):
+class UserGraph(NamedTuple):
+    bipartite: Bipartite
+    laplacian: Laplacian
+
+
+class LightGcnTrainer(NeuralTrainer[UserGraph]):
+    network_type = LightGcn
     objective: UserObjective
 
     def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
         super().__init__(name, job, runtime)
         histories, settings = job.final.histories, job.settings.users
-        settings = settings.as_published(name) if job.settings.recipe == "paper" else settings
-        self.objective = UserObjective(
-            name, histories.user_count, histories.item_count, settings, runtime.matmul_dtype
-        ).to(runtime.device)
-        steps = settings.steps or _steps_for(histories, settings)
-        self.schedule = Schedule(steps, settings.learning_rate, network_share=0.03, checks=5, patience=2)
+        self.settings = settings = settings.as_published(name) if job.settings.recipe == "paper" else settings
+        network = self.network_type(histories.user_count + histories.item_count, settings)
+        self.objective = _OBJECTIVES[settings.loss](network, histories.user_count, runtime.matmul_dtype)
+        self.objective.to(runtime.device)
+        steps = (
+            160 * self.objective.step_factor * math.sqrt(max(1, histories.user_count / settings.batch_size))
+        )
+        self.schedule = Schedule(
+            settings.steps or round(steps), settings.learning_rate, network_share=0.03, checks=5, patience=2
+        )
 
-    def stage_of(self, histories: Histories) -> "_UserStage":
-        return _UserStage(self.name, self.objective, self.runtime, histories)
+    def graph_of(self, histories: Histories) -> UserGraph:
+        bipartite = Bipartite.of(histories, self.runtime.device)
+        return UserGraph(bipartite, Laplacian.of(bipartite))
 
-
-def _steps_for(histories: Histories, settings: UserSettings) -> int:
-    steps = 160 * math.sqrt(max(1, histories.user_count / settings.batch_size))
-    return round(steps * (2 if settings.loss == "bpr" else 1))
-
-
-class _UserStage:
-    def __init__(self, name: str, objective: UserObjective, runtime: Runtime, histories: Histories) -> None:
-        self._name, self._objective, self._runtime = name, objective, runtime
-        self._graph = Bipartite.of(histories, runtime.device)
-        self._laplacian = Laplacian.of(self._graph)
-
-    def batches(self) -> Iterator[UserBatch]:
-        return user_batches(self._graph, self._laplacian, self._objective.settings, self._runtime.generator())
+    def batches(self, graph: UserGraph, steps_done: int) -> Iterator[UserBatch]:
+        return user_batches(*graph, self.settings, self.objective.negative_power, self.runtime.generator())
 
     def questions(self, held_out: Histories, known: Histories) -> Questions:
         return later_items(held_out, known)
 
-    def score(self, questions: Questions) -> float:
-        queries, vectors = self._served()
-        return ndcg(queries[self._runtime.tensor(questions.users)], vectors, questions)
+    def validation(self, graph: UserGraph, questions: Questions) -> Callable[[], float]:
+        def score() -> float:
+            queries, vectors = self._served(graph)
+            return validation_ndcg(queries[self.runtime.tensor(questions.users)], vectors, questions)
 
-    def learned(self, curve: list[CurvePoint]) -> Learned:
-        queries, vectors = self._served()
-        return Learned.of_graph("users", vectors.cpu().numpy(), curve, {"queries": queries.cpu().numpy()})
+        return score
 
-    def _served(self) -> tuple[Tensor, Tensor]:
-        objective = self._objective
-        states = objective.propagation(self._laplacian, torch.float32)
-        users, items = states[: objective.user_count], states[objective.user_count :]
-        return objective.scoring.served_queries(users), objective.scoring.served_vectors(
-            items, self._graph.degrees
-        )
+    def learned(self, graph: UserGraph, is_trial: bool) -> Learned:
+        queries, vectors = self._served(graph)
+        messages = self.objective.network.messages(graph.laplacian)[self.objective.user_count :]
+        tables = {"queries": queries.cpu().numpy(), "messages": messages.cpu().numpy()}
+        return Learned.of_graph("users", vectors.cpu().numpy(), self.curve, tables)
+
+    def _served(self, graph: UserGraph) -> tuple[Tensor, Tensor]:
+        """The users' queries [users, d + 1] and the items' vectors [items, d + 1]."""
+        objective, scoring = self.objective, self.objective.scoring
+        users, items = objective.network(graph.laplacian, torch.float32).tensor_split([objective.user_count])
+        return scoring.served_queries(users), scoring.served_vectors(items, graph.bipartite.degrees)

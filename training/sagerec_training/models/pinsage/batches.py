@@ -8,32 +8,32 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sagerec_training.models.pinsage.blocks import Hop, distinct
-from sagerec_training.models.pinsage.features import Inputs
-from sagerec_training.models.pinsage.graph_builder import Graphs
+from sagerec_training.models.pinsage.features import FeatureBatch
+from sagerec_training.models.pinsage.graph_builder import TrainingGraph
+from sagerec_training.models.pinsage.item_graph import Hop
 from sagerec_training.models.pinsage.settings import ItemSettings
-from sagerec_training.nn.bipartite import pick
+from sagerec_training.nn.bipartite import distinct, pick
 from sagerec_training.nn.softmax import Negatives, draw_negatives
 
-_POSITIVES = 8
 _NEGATIVE_POWER = 0.75
-_STRAYS = 1 / 16
-_EPOCHS_OF_HARD_NEGATIVES = 7
+_STRAYS = 1 / 16  # of the negatives outside a query's context still count against it
 
 
-class Batch(NamedTuple):
+class PairBatch(NamedTuple):
     """Apart from `inputs` and `hops`, items are named by their place among the last hop's targets."""
 
-    inputs: Inputs
+    inputs: FeatureBatch
     hops: list[Hop]
-    own: Tensor
-    """Each target's place among the inputs."""
+    target_inputs: Tensor
+    """[targets]: each one's place among the inputs."""
     popularity: Tensor
+    """[targets]"""
     queries: Tensor
+    """[queries]"""
     positives: Tensor
     """[queries, positives]"""
     contexts: Tensor
-    """For each query, a context of its first positive."""
+    """[queries]: a context of its first positive."""
     negatives: Negatives
     out_of_context: Tensor
     """[queries, negatives]: what a filter would remove, but for a few that teach the mask to steer."""
@@ -41,13 +41,16 @@ class Batch(NamedTuple):
     """[queries, n]"""
 
 
-class BatchSampler:
-    def __init__(self, graphs: Graphs, settings: ItemSettings) -> None:
-        self._features, walk, _, self._graph, self._hard = graphs
+class PairSampler:
+    positive_count = 8
+
+    def __init__(self, graph: TrainingGraph, settings: ItemSettings, generator: torch.Generator) -> None:
+        """`generator` is for whatever all processes of a group must prepare alike."""
+        self._features, walk, _, self._graph = graph
         self._settings = settings
         # Pairs to learn from are nearer than an item's neighbours, and more often point forward.
         self._walk = replace(walk, window=(walk.window + 1) // 2, backward_weight=walk.backward_weight**3)
-        lengths = walk.graph.user_offsets.diff()
+        lengths = walk.graph.history_lengths
         users = (lengths > 1).nonzero()[:, 0]
         folds = {fold: users[users % settings.folds == fold] for fold in range(settings.folds)}
         self._folds = [
@@ -57,11 +60,11 @@ class BatchSampler:
 
     def batches(
         self, generator: torch.Generator, steps: int, first_step: int, stride: int = 1
-    ) -> Iterator[Batch]:
+    ) -> Iterator[PairBatch]:
         for step in count(first_step, stride):
             yield self.draw(generator, step / steps)
 
-    def draw(self, generator: torch.Generator, progress: float) -> Batch:
+    def draw(self, generator: torch.Generator, progress: float) -> PairBatch:
         settings, graph = self._settings, self._graph
         choice = torch.randint(len(self._folds), (), generator=generator, device=generator.device)
         fold, users, totals = self._folds[int(choice)]
@@ -70,7 +73,7 @@ class BatchSampler:
         )
         negatives = draw_negatives(self._negative_odds, settings.negatives, generator)
         contexts = self._any_context(positives[:, 0], generator)
-        hard = self._hard_negatives(queries, progress, generator)
+        hard = self.hard_negatives(queries, progress, generator)
 
         named = [queries, positives, negatives.items, hard]
         items, places = distinct(
@@ -79,7 +82,7 @@ class BatchSampler:
         parts = [p.view_as(n) for p, n in zip(places.split([n.numel() for n in named]), named, strict=True)]
         hidden_fold = fold if settings.folds > 1 else None
         block = graph.block(items, settings.layers, hidden_fold)
-        return Batch(
+        return PairBatch(
             self._features.inputs(block.inputs),
             block.hops,
             torch.searchsorted(block.inputs, items),
@@ -97,12 +100,11 @@ class BatchSampler:
         edges = pick(graph.user_offsets, users, generator)
         nearby, odds = self._walk.nearby(edges)
         totals = odds.cumsum(1)
-        draws = torch.rand(len(edges), _POSITIVES, generator=generator, device=edges.device)
+        draws = torch.rand(len(edges), self.positive_count, generator=generator, device=edges.device)
         chosen = torch.searchsorted(totals, (1 - draws) * totals[:, -1:])
         order = torch.randperm(len(edges), generator=generator, device=edges.device)
         order = order[totals[order, -1] > 0]
-        positives = 1 if self._settings.loss == "margin" else _POSITIVES
-        return graph.edge_items[edges[order]].long(), nearby.gather(1, chosen[:, :positives])[order]
+        return graph.edge_items[edges[order]].long(), nearby.gather(1, chosen)[order]
 
     def _any_context(self, items: Tensor, generator: torch.Generator) -> Tensor:
         contexts = self._graph.contexts.of_item[items]
@@ -115,15 +117,9 @@ class BatchSampler:
         outside &= torch.rand(len(negatives), generator=generator, device=negatives.device) > _STRAYS
         return outside.index_select(0, places)
 
-    def _hard_negatives(self, queries: Tensor, progress: float, generator: torch.Generator) -> Tensor:
-        """The paper's curriculum: n - 1 for each query in epoch n."""
-        if self._hard is None:
-            return queries.new_empty(len(queries), 0)
-        number = min(int(progress * _EPOCHS_OF_HARD_NEGATIVES), _EPOCHS_OF_HARD_NEGATIVES - 1)
-        places = torch.randint(
-            self._hard.shape[1], (len(queries), number), generator=generator, device=queries.device
-        )
-        return self._hard[queries[:, None], places].long()
+    def hard_negatives(self, queries: Tensor, progress: float, generator: torch.Generator) -> Tensor:
+        """[queries, n]. The softmax needs none."""
+        return queries.new_empty(len(queries), 0)
 
 
 def _stratified(totals: Tensor, count: int, generator: torch.Generator) -> Tensor:

@@ -1,54 +1,61 @@
 """From features and neighbourhoods to embeddings."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from sagerec_training.models.pinsage.blocks import Hop
-from sagerec_training.models.pinsage.features import Inputs, ItemFeatures
-from sagerec_training.models.pinsage.layers import MultiSageConv, PinSageConv
+from sagerec_training.models.pinsage.features import FeatureBatch, ItemFeatures
+from sagerec_training.models.pinsage.item_graph import Hop
+from sagerec_training.models.pinsage.layers import (
+    ContextPooling,
+    Convolution,
+    ImportancePooling,
+    ResidualConvolution,
+)
 from sagerec_training.models.pinsage.settings import ItemSettings
 from sagerec_training.nn.pooling import sum_bags
 
 
-class Encoder(nn.Module):
-    """Gives each item two unit vectors, as a query and as a result, because "next" has a direction."""
+class ItemEncoder(nn.Module):
+    """Gives each item a query and a result vector, both of unit length. States are [items, dimensions]."""
+
+    convolution_type: ClassVar[type[Convolution]]
+    initial_spread: ClassVar[float]
 
     def __init__(self, features: ItemFeatures, id_count: int, settings: ItemSettings, contexts: int) -> None:
         """With no `contexts` this is PinSAGE, and otherwise MultiSAGE."""
         super().__init__()
-        size, as_published = settings.dimensions, settings.loss == "margin"
+        size, spread = settings.dimensions, self.initial_spread
         self.id_dropout = settings.id_dropout
-        # The paper's layers pass nothing through unchanged, so small inputs would drown in their biases.
-        spread = 0.3 if as_published else 0.05
         self.features = _table(features.bags.width, size, spread)
         self.dense = nn.Parameter(spread * torch.randn(features.dense.shape[1], size))
         self.ids = _table(id_count, size, 0.6 * spread)
         self.convolutions = nn.ModuleList(
-            MultiSageConv(size, as_published, contexts, settings.heads)
-            if contexts
-            else PinSageConv(size, as_published)
+            self.convolution_type(
+                size, ContextPooling(size, contexts, settings.heads) if contexts else ImportancePooling()
+            )
             for _ in range(settings.layers)
         )
-        self.head: nn.Module = nn.Identity()
-        self.turn: nn.Linear | None = None
-        if as_published:
-            self.head = nn.Sequential(
-                nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size, bias=False)
-            )  # G1, G2
-        else:
-            self.turn = nn.Linear(size, size)
-            nn.init.zeros_(self.turn.weight)
+        self.query_head, self.result_head = self.heads(size)
 
-    def describe(self, inputs: Inputs) -> Tensor:
-        """What an item's features alone say of it."""
+    @staticmethod
+    def heads(size: int) -> tuple[nn.Module, nn.Module]:
+        raise NotImplementedError
+
+    def forward(self, inputs: FeatureBatch, hops: list[Hop]) -> Tensor:
+        """The states of the last hop's targets."""
+        return self.convolve(self.add_ids(self.embed_features(inputs), inputs.ids), hops)
+
+    def embed_features(self, inputs: FeatureBatch) -> Tensor:
         bags = sum_bags(self.features.weight, inputs.features, inputs.weights, inputs.starts)
         return bags + inputs.dense @ self.dense if len(self.dense) else bags
 
-    def identify(self, described: Tensor, ids: Tensor) -> Tensor:
-        kept = torch.full_like(described[:, :1], 1 - self.id_dropout)
+    def add_ids(self, states: Tensor, ids: Tensor) -> Tensor:
+        kept = torch.full_like(states[:, :1], 1 - self.id_dropout)
         kept = kept.bernoulli() if self.training else kept
-        return described + self.ids.weight.index_select(0, ids) * (kept * (ids > 0)[:, None])
+        return states + self.ids.weight.index_select(0, ids) * (kept * (ids > 0)[:, None])
 
     def convolve(self, states: Tensor, hops: list[Hop]) -> Tensor:
         for convolution, hop in zip(self.convolutions, hops, strict=True):
@@ -57,15 +64,35 @@ class Encoder(nn.Module):
 
     def without_neighbours(self, states: Tensor) -> Tensor:
         for convolution in self.convolutions:
-            assert isinstance(convolution, PinSageConv)
-            states = convolution.alone(states)
+            assert isinstance(convolution, Convolution)
+            states = convolution.without_neighbours(states)
         return states
 
     def as_query(self, states: Tensor) -> Tensor:
-        return normalize((self.head(states) if self.turn is None else states + self.turn(states)).float())
+        return normalize(self.query_head(states).float())
 
     def as_result(self, states: Tensor) -> Tensor:
-        return normalize(self.head(states).float())
+        return normalize(self.result_head(states).float())
+
+
+class DirectedEncoder(ItemEncoder):
+    """The default. "Next" has a direction, so a query is h + T h, and a result is h itself."""
+
+    convolution_type = ResidualConvolution
+    initial_spread = 0.05
+
+    @staticmethod
+    def heads(size: int) -> tuple[nn.Module, nn.Module]:
+        return _ResidualLinear(size), nn.Identity()
+
+
+class _ResidualLinear(nn.Linear):
+    def __init__(self, size: int) -> None:
+        super().__init__(size, size)
+        nn.init.zeros_(self.weight)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
 
 
 def _table(rows: int, size: int, spread: float) -> nn.Embedding:
@@ -73,12 +100,13 @@ def _table(rows: int, size: int, spread: float) -> nn.Embedding:
 
 
 class NewItemEncoder(nn.Module):
-    """The encoder as serving runs it: one item, which nobody has taken."""
+    """The encoder as serving runs it: for one item, which nobody has taken."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: ItemEncoder) -> None:
         super().__init__()
         self.encoder = encoder
 
     def forward(self, features: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """From the item's [n] features and their [n] weights to its query and result vectors."""
         states = self.encoder.without_neighbours(weights[None] @ self.encoder.features(features))
         return self.encoder.as_query(states)[0], self.encoder.as_result(states)[0]

@@ -24,15 +24,18 @@ _DENSE_COLUMNS = 64
 _MAX_IDS = 200_000
 
 
-class Inputs(NamedTuple):
+class FeatureBatch(NamedTuple):
     """The features of some items: bags for `embedding_bag`, dense vectors, and id numbers."""
 
     features: Tensor
     weights: Tensor
+    """Both [the bags' total size]."""
     starts: Tensor
+    """[items]: where each bag starts."""
     dense: Tensor
+    """[items, columns]"""
     ids: Tensor
-    """0 for an item too rare to have an id embedding."""
+    """[items]: 0 for an item too rare to have an id embedding."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class ItemFeatures:
 
 
 class FeatureTable(NamedTuple):
-    """Every item's `Inputs`."""
+    """Every item's `FeatureBatch`."""
 
     offsets: Tensor
     features: Tensor
@@ -85,12 +88,12 @@ class FeatureTable(NamedTuple):
         )
         return cls(*(torch.tensor(column, device=device) for column in columns))
 
-    def inputs(self, items: Tensor) -> Inputs:
+    def inputs(self, items: Tensor) -> FeatureBatch:
         starts = self.offsets[items]
         lengths = self.offsets[items + 1] - starts
         places = spans(starts, lengths)
         bags = self.features[places], self.weights[places], offsets_of(lengths)[:-1]
-        return Inputs(*bags, self.dense[items], self.ids[items])
+        return FeatureBatch(*bags, self.dense[items], self.ids[items])
 
 
 def embed_texts(table: ItemTable, model_name: str, runtime: Runtime) -> Array:

@@ -1,18 +1,26 @@
 """PinSage's MapReduce inference: layer by layer, so that each item's state is computed once."""
 
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from sagerec_training.models.pinsage.blocks import ItemGraph
-from sagerec_training.models.pinsage.encoder import Encoder
+from sagerec_index.schema.errors import TrainingError
+from sagerec_index.version.arrays import Array
+from sagerec_training.models.pinsage.encoder import ItemEncoder
 from sagerec_training.models.pinsage.features import FeatureTable
-from sagerec_training.nn.prefetch import moved
+from sagerec_training.models.pinsage.item_graph import ItemGraph
+from sagerec_training.nn.runtime import moved
 
-ITEMS_AT_ONCE = 16_384
+_ITEMS_AT_ONCE = 16_384
+_RAY_NEED = (
+    "Training must run on a node of the cluster. `ray start --address HOST:PORT` makes this machine one."
+)
 
 Stage = Callable[[Tensor], Tensor]
 """Computes one layer's rows for some items."""
@@ -24,14 +32,14 @@ class Engine(Protocol):
 
 
 def in_process(stage: Stage, item_count: int) -> Tensor:
-    chunks: Iterable[Tensor] = torch.arange(item_count).split(ITEMS_AT_ONCE)
+    chunks: Iterable[Tensor] = torch.arange(item_count).split(_ITEMS_AT_ONCE)
     return torch.cat([stage(items) for items in chunks])
 
 
 def embed_all(
-    encoder: Encoder, features: FeatureTable, graph: ItemGraph, engine: Engine = in_process
+    encoder: ItemEncoder, features: FeatureTable, graph: ItemGraph, engine: Engine = in_process
 ) -> tuple[Tensor, Tensor]:
-    """Every item's query and result vectors, on the encoder's device."""
+    """The query vectors and the result vectors, both [items, d], on the encoder's device."""
     states = engine(partial(_first_states, encoder, features), graph.item_count)
     for convolution in encoder.convolutions:
         states = engine(partial(_next_states, convolution, graph, states), graph.item_count)
@@ -40,18 +48,52 @@ def embed_all(
 
 
 @torch.no_grad()
-def _first_states(encoder: Encoder, features: FeatureTable, items: Tensor) -> Tensor:
+def _first_states(encoder: ItemEncoder, features: FeatureTable, items: Tensor) -> Tensor:
     inputs = moved(features.inputs(items.to(features.ids.device)), encoder.dense.device)
-    return encoder.identify(encoder.describe(inputs), inputs.ids)
+    return encoder.add_ids(encoder.embed_features(inputs), inputs.ids)
 
 
 @torch.no_grad()
 def _next_states(convolution: torch.nn.Module, graph: ItemGraph, states: Tensor, items: Tensor) -> Tensor:
-    sources, hop = moved(graph.hop(items.to(graph.faces.device)), states.device)
+    sources, hop = moved(graph.hop(items.to(graph.messages.device)), states.device)
     computed: Tensor = convolution(states[sources], hop)
     return computed
 
 
 @torch.no_grad()
-def _embeddings(encoder: Encoder, states: Tensor, items: Tensor) -> Tensor:
+def _embeddings(encoder: ItemEncoder, states: Tensor, items: Tensor) -> Tensor:
     return torch.cat([encoder.as_query(states[items]), encoder.as_result(states[items])], dim=1)
+
+
+@contextmanager
+def ray_engine(address: str) -> Iterator[Engine]:
+    """Runs the stages on a Ray cluster. Ray Data works only from a machine that is one of its nodes."""
+    try:
+        import ray
+    except ImportError as error:
+        raise TrainingError('inference on Ray needs the extra: pip install ".[ray]"') from error
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError as error:
+        raise TrainingError(f"can't use the Ray cluster at {address}: {error} {_RAY_NEED}") from error
+    ray.data.DataContext.get_current().enable_progress_bars = False
+
+    def engine(stage: Stage, item_count: int) -> Tensor:
+        # The stage holds the previous layer. Ray sends it to each machine once.
+        mapped = ray.data.range(item_count, override_num_blocks=1 + item_count // _ITEMS_AT_ONCE).map_batches(
+            partial(_run_stage, stage=ray.put(stage)), batch_size=_ITEMS_AT_ONCE
+        )
+        parts = list(mapped.iter_batches(batch_size=_ITEMS_AT_ONCE))
+        order = np.concatenate([part["id"] for part in parts]).argsort()
+        return torch.from_numpy(np.concatenate([part["state"] for part in parts])[order])
+
+    try:
+        yield engine
+    finally:
+        ray.shutdown()
+
+
+def _run_stage(batch: Any, stage: Any) -> dict[str, Array]:
+    import ray
+
+    return {"id": batch["id"], "state": ray.get(stage)(torch.tensor(batch["id"])).numpy()}

@@ -21,11 +21,15 @@ class Neighbourhoods(NamedTuple):
     weights: Tensor
     visits: Tensor
     """In a window walk, each visit is another person."""
-    left: Tensor
+    from_other_folds: Tensor
     """[folds, items, size]: the 255ths of each weight that other folds gave."""
 
     def weights_without(self, fold: int | None, rows: Tensor) -> Tensor:
-        return self.weights[rows] if fold is None else self.weights[rows] * self.left[fold, rows] / _WHOLE
+        return (
+            self.weights[rows]
+            if fold is None
+            else self.weights[rows] * self.from_other_folds[fold, rows] / _WHOLE
+        )
 
 
 def most_visited(walk: Walk, ranks: range, folds: int) -> Neighbourhoods:
@@ -50,7 +54,7 @@ def _chunks(costs: Tensor, table_cost: int) -> Iterator[Tensor]:
 
 
 def _record(found: Neighbourhoods, visits: Visits, wanted: range) -> None:
-    folds, count, size = found.left.shape
+    folds, count, size = found.from_other_folds.shape
     keys, order = (visits.sources * count + visits.targets).sort(stable=True)
     pairs, pair_of, repeats = keys.unique_consecutive(return_inverse=True, return_counts=True)
     weights = visits.weights[order]
@@ -71,7 +75,9 @@ def _record(found: Neighbourhoods, visits: Visits, wanted: range) -> None:
     counted = is_kept[pair_of].nonzero()[:, 0]
     cells = (is_kept.cumsum(0) - 1)[pair_of[counted]] * folds + visits.users[order[counted]] % folds
     given = weights.new_zeros(len(kept) * folds).index_add_(0, cells, weights[counted]).view(-1, folds)
-    found.left[:, *place] = (_WHOLE * (1 - given / totals[kept, None])).round().clamp(min=0).byte().T
+    found.from_other_folds[:, *place] = (
+        (_WHOLE * (1 - given / totals[kept, None])).round().clamp(min=0).byte().T
+    )
 
 
 def _ranks(groups: Tensor, values: Tensor) -> Tensor:

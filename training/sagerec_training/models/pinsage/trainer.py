@@ -1,134 +1,150 @@
-"""Trains PinSAGE or MultiSAGE, first as a trial that can be scored, then on everything."""
+"""Trains PinSAGE or MultiSAGE, which give each item its vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sagerec_index.schema.manifest import CurvePoint
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Featuriser
 from sagerec_training.data.histories import Histories
-from sagerec_training.data.questions import next_items
-from sagerec_training.data.splits import TrainingData
-from sagerec_training.models.interface import Job, Learned, Trainer
-from sagerec_training.models.pinsage import evidence
-from sagerec_training.models.pinsage.batches import Batch, BatchSampler
-from sagerec_training.models.pinsage.encoder import Encoder, NewItemEncoder
+from sagerec_training.data.questions import Questions
+from sagerec_training.models.interface import Job, Learned
+from sagerec_training.models.pinsage import evidence, paper
+from sagerec_training.models.pinsage.batches import PairBatch, PairSampler
+from sagerec_training.models.pinsage.encoder import DirectedEncoder, ItemEncoder, NewItemEncoder
 from sagerec_training.models.pinsage.features import ItemFeatures, embed_texts
-from sagerec_training.models.pinsage.graph_builder import GraphBuilder, Graphs
-from sagerec_training.models.pinsage.inference import embed_all
-from sagerec_training.models.pinsage.objective import SHARPNESS, Objective
-from sagerec_training.models.pinsage.on_ray import ray_engine
-from sagerec_training.models.pinsage.settings import ItemSettings
-from sagerec_training.models.pinsage.validation import Validation
-from sagerec_training.nn.loop import Schedule, fit
+from sagerec_training.models.pinsage.graph_builder import GraphBuilder, TrainingGraph
+from sagerec_training.models.pinsage.inference import embed_all, ray_engine
+from sagerec_training.models.pinsage.objective import SHARPNESS, ItemObjective, ItemSoftmax
+from sagerec_training.nn.loop import Schedule
 from sagerec_training.nn.onnx_export import to_onnx
-from sagerec_training.nn.prefetch import moved, prefetched
-from sagerec_training.nn.runtime import Runtime
+from sagerec_training.nn.runtime import CPU, Runtime, moved, prefetched
+from sagerec_training.nn.trainer import NeuralTrainer, validation_ndcg
 
 _PRODUCERS = 4
 _HALF_TRUSTED_SHARE = 0.03  # of all interactions
+_VALIDATED_AGAINST = 4000  # of the most popular items, beside those that the questions name
 
 
-class ItemTrainer(Trainer):
+class Recipe(NamedTuple):
+    encoder: type[ItemEncoder]
+    objective: type[ItemObjective]
+    sampler: type[PairSampler]
+    step_factor: int
+
+
+_RECIPES = {
+    "softmax": Recipe(DirectedEncoder, ItemSoftmax, PairSampler, 1),
+    "margin": Recipe(paper.PaperEncoder, paper.MaxMargin, paper.CurriculumSampler, 2),
+}
+
+
+class ItemTrainer(NeuralTrainer[TrainingGraph]):
+    objective: ItemObjective
+    continued_steps = 1 / 6
+
     def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
-        super().__init__(name, job)
-        histories, settings, sampler = job.final.histories, job.settings.item_recipe, job.settings.sampler
+        super().__init__(name, job, runtime)
+        histories, settings = job.final.histories, job.settings.item_recipe
+        self.settings, self._recipe = settings, _RECIPES[settings.loss]
+        self._ray_address = None if runtime.rank else settings.ray_address
+        if self._ray_address:
+            with ray_engine(self._ray_address):
+                pass  # A cluster that can't be used is reported now, and not after all the training.
         texts = embed_texts(job.items, settings.text_model, runtime) if settings.text_model else None
         features = ItemFeatures.of(Catalogue(job.catalogue), Featuriser.load(job.catalogue), job.items, texts)
-        self._content = features.content
-        self._name, self._histories, self._settings, self._runtime = name, histories, settings, runtime
         contexts = features.genre_count + 1 if name == "multisage" else 0
-        self._builder = GraphBuilder(features, histories, bool(contexts), settings, sampler, runtime)
-        self._encoder = Encoder(features, self._builder.id_count, settings, contexts)
-        self._objective = Objective(self._encoder, settings, contexts, runtime.matmul_dtype).to(
-            runtime.device
+        self._content = features.content
+        self._builder = GraphBuilder(
+            features, histories, bool(contexts), settings, job.settings.sampler, runtime
         )
         self._generator = runtime.generator(self._builder.device)
-        self._schedule = _schedule_for(histories, settings)
-        self._curve: list[CurvePoint] = []
+        encoder = self._recipe.encoder(features, self._builder.id_count, settings, contexts)
+        self.objective = self._recipe.objective(encoder, settings, contexts, runtime.matmul_dtype)
+        self.objective.to(runtime.device)
+        steps = self._recipe.step_factor * max(40, round(3.5 * len(histories.weights) ** (1 / 3)))
+        self.schedule = Schedule(settings.steps or steps, settings.learning_rate, network_share=0.5, checks=6)
 
-    def fit(self, data: TrainingData) -> Learned:
-        learned = self._trial(data.histories, data.validation) if data.validation else self._final()
-        return replace(learned, content=self._content)
+    def graph_of(self, histories: Histories) -> TrainingGraph:
+        return self._builder.build(histories)
 
-    def _trial(self, known: Histories, held_out: Histories) -> Learned:
-        graphs, questions = self._builder.build(known), next_items(held_out, known)
-        validation = None
-        if len(questions.users):
-            validation = Validation(self._objective, graphs.features, graphs.items, questions)
-        batches = self._batches(graphs, 0)
-        self._curve = fit(self._name, self._objective, batches, self._schedule, self._runtime, validation)
-        return self._learned(graphs, *embed_all(self._encoder, graphs.features, graphs.items))
-
-    def _final(self) -> Learned:
-        graphs, whole = self._builder.build(self._histories), self._schedule
-        if self._curve:  # after a trial, a short run is enough to take in what it held out
-            short = replace(
-                whole, steps=1 + whole.steps // 6, learning_rate=whole.learning_rate / 4, checks=1
-            )
-            fit(
-                f"{self._name}, all data",
-                self._objective,
-                self._batches(graphs, whole.steps),
-                short,
-                self._runtime,
-            )
-        else:
-            self._curve = fit(self._name, self._objective, self._batches(graphs, 0), whole, self._runtime)
-        learned = self._learned(graphs, *self._embed_for_publishing(graphs))
-        example = {"features": torch.arange(3), "weights": torch.ones(3)}
-        return replace(learned, network=to_onnx(NewItemEncoder(self._encoder), example, {*example}))
-
-    def _embed_for_publishing(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
-        tables = graphs.features, graphs.items
-        if not self._settings.ray_address or self._runtime.rank:
-            return embed_all(self._encoder, *tables)
-        with ray_engine(self._settings.ray_address) as engine:
-            return embed_all(self._encoder.cpu(), *moved(tables, torch.device("cpu")), engine)
-
-    def _batches(self, graphs: Graphs, first_step: int) -> Iterator[Batch]:
-        sampler, steps = BatchSampler(graphs, self._settings), self._schedule.steps
-        if self._builder.device == self._runtime.device:
-            return sampler.batches(self._generator, steps, first_step)
+    def batches(self, graph: TrainingGraph, steps_done: int) -> Iterator[PairBatch]:
+        sampler, steps = (
+            self._recipe.sampler(graph, self.settings, self._builder.generator()),
+            self.schedule.steps,
+        )
+        if self._builder.device == self.runtime.device:
+            return sampler.batches(self._generator, steps, steps_done)
         seeds = torch.randint(2**62, (_PRODUCERS,), generator=self._generator).tolist()
         generators = (torch.Generator().manual_seed(seed) for seed in seeds)
-        producers = [sampler.batches(generator, steps, first_step, _PRODUCERS) for generator in generators]
-        return prefetched(producers, self._runtime.device)
+        producers = [sampler.batches(generator, steps, steps_done, _PRODUCERS) for generator in generators]
+        return prefetched(producers, self.runtime.device)
 
-    @torch.no_grad()
-    def _learned(self, graphs: Graphs, queries: Tensor, results: Tensor) -> Learned:
-        objective, device = self._objective, self._builder.device
-        queries, results, weight = moved((queries, results, objective.popularity_weight), device)
-        vectors = torch.column_stack(
-            [results, graphs.items.popularity(torch.arange(len(results), device=device))]
+    def validation(self, graph: TrainingGraph, questions: Questions) -> Callable[[], float]:
+        """Asks with the last item of each past. To be quick, it embeds only a part of the catalogue."""
+        popular = (
+            graph.items.degrees[-1].argsort(descending=True, stable=True)[:_VALIDATED_AGAINST].cpu().numpy()
         )
-        logit_queries = torch.column_stack([SHARPNESS * queries, weight.expand(len(queries))])
-        tables = evidence.links(graphs.counts, logit_queries, vectors, float(self._settings.count_evidence))
-        tables["queries"] = queries.contiguous().cpu().numpy()
-        tables["weights"] = np.array([SHARPNESS, float(weight)], np.float32)
-        if objective.mask_scales.num_embeddings:
-            tables |= self._masks(graphs)
-        return Learned.of_graph("items", vectors.cpu().numpy(), self._curve, tables)
+        lasts, wanted = questions.pasts.values[questions.pasts.offsets[1:] - 1], questions.wanted
+        rows = np.unique(np.concatenate([popular, lasts, wanted.values]))
+        seeds = Ragged(np.arange(len(lasts) + 1), rows.searchsorted(lasts))
+        asked = Questions(questions.users, seeds, Ragged(wanted.offsets, rows.searchsorted(wanted.values)))
+        items = torch.tensor(rows, device=self._builder.device)
+        block = graph.items.block(items, self.settings.layers)
+        parts = graph.features.inputs(block.inputs), block.hops, graph.items.popularity(items)
+        inputs, hops, popularity = moved(parts, self.runtime.device)
 
-    def _masks(self, graphs: Graphs) -> dict[str, Array]:
+        def score() -> float:
+            encoder = self.objective.encoder
+            states = encoder(inputs, hops)
+            queries = self._logit_queries(encoder.as_query(states[self.runtime.tensor(seeds.values)]))
+            return validation_ndcg(
+                queries, torch.column_stack([encoder.as_result(states), popularity]), asked
+            )
+
+        return score
+
+    def learned(self, graph: TrainingGraph, is_trial: bool) -> Learned:
+        objective, device = self.objective, self._builder.device
+        queries, results = moved(self._embed(graph, None if is_trial else self._ray_address), device)
+        vectors = torch.column_stack(
+            [results, graph.items.popularity(torch.arange(len(results), device=device))]
+        )
+        strength = float(self.settings.count_evidence)
+        tables = evidence.links(graph.counts, self._logit_queries(queries), vectors, strength)
+        tables["queries"] = queries.contiguous().cpu().numpy()
+        tables["weights"] = np.array([SHARPNESS, float(objective.popularity_weight)], np.float32)
+        if objective.mask_scales.num_embeddings:
+            tables |= self._masks(graph)
+        example = {"features": torch.arange(3), "weights": torch.ones(3)}
+        network = None if is_trial else to_onnx(NewItemEncoder(objective.encoder), example, {*example})
+        learned = Learned.of_graph("items", vectors.cpu().numpy(), self.curve, tables, network)
+        return replace(learned, content=self._content)
+
+    def _logit_queries(self, queries: Tensor) -> Tensor:
+        """From unit [n, d] to [n, d + 1], whose products with the published vectors are logits."""
+        weight = self.objective.popularity_weight.to(queries.device)
+        return torch.column_stack([SHARPNESS * queries, weight.expand(len(queries))])
+
+    def _embed(self, graph: TrainingGraph, ray_address: str | None) -> tuple[Tensor, Tensor]:
+        encoder, tables = self.objective.encoder, (graph.features, graph.items)
+        if not ray_address:
+            return embed_all(encoder, *tables)
+        with ray_engine(ray_address) as engine:
+            return embed_all(encoder.cpu(), *moved(tables, CPU), engine)
+
+    def _masks(self, graph: TrainingGraph) -> dict[str, Array]:
         """A rare genre's mask rests on few pairs, so it is drawn back towards changing nothing."""
-        scales, shifts = self._objective.mask_scales.weight.cpu(), self._objective.mask_shifts.weight.cpu()
-        contexts, degrees = graphs.items.contexts.of_item.cpu(), graphs.items.degrees[-1].cpu()
+        scales, shifts = self.objective.mask_scales.weight.cpu(), self.objective.mask_shifts.weight.cpu()
+        contexts, degrees = graph.items.contexts.of_item.cpu(), graph.items.degrees[-1].cpu()
         shares = torch.bincount(contexts.view(-1), degrees.repeat_interleave(contexts.shape[1]), len(scales))
         trust = (shares / (shares + _HALF_TRUSTED_SHARE * degrees.sum()))[:, None]
         return {
             "mask_scales": (1 + trust * (scales.relu() - 1))[1:].numpy(),
             "mask_shifts": (trust * shifts)[1:].numpy(),
         }
-
-
-def _schedule_for(histories: Histories, settings: ItemSettings) -> Schedule:
-    steps = max(40, round(3.5 * len(histories.weights) ** (1 / 3)))
-    if settings.loss == "margin":
-        steps *= 2  # it learns from one positive for each query
-    return Schedule(settings.steps or steps, settings.learning_rate, network_share=0.5, checks=6)

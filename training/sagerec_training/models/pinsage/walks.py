@@ -1,17 +1,21 @@
 """Random walks from an item, through a user, to another item."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+import os
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from sagerec_index.schema.errors import TrainingError
 from sagerec_training.nn.bipartite import Bipartite, pick, spans
 
 _MAX_EDGES_WALKED = 2000
 
 
 class Visits(NamedTuple):
+    """All are [visits]. A walk that starts at a source item visits a target item."""
+
     sources: Tensor
     targets: Tensor
     weights: Tensor
@@ -60,7 +64,7 @@ class WindowWalk:
         edges = graph.item_edges[spans(graph.item_offsets[items], lengths)].long()
         users = graph.edge_users[edges]
         targets, odds = self.nearby(edges)
-        odds *= (graph.edge_weights[edges] * graph.user_offsets.diff()[users].rsqrt())[:, None]
+        odds *= (graph.edge_weights[edges] * graph.history_lengths[users].rsqrt())[:, None]
         walked, step = odds.nonzero(as_tuple=True)
         return Visits(
             graph.edge_items[edges][walked].long(), targets[walked, step], odds[walked, step], users[walked]
@@ -96,3 +100,62 @@ class UniformWalk:
         graph = self.graph
         users = graph.edge_users[graph.item_edges[pick(graph.item_offsets, items, self.generator)]]
         return users, graph.edge_items[pick(graph.user_offsets, users, self.generator)].long()
+
+
+@dataclass
+class DglWalk:
+    """The uniform walk, from DGL's `PinSAGESampler`.
+
+    DGL doesn't say whom a walk passed through, so each fold of the users is walked on its own.
+    """
+
+    like: UniformWalk
+    folds: int
+    seed: int
+    _samplers: list[tuple[Any, Tensor]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        dgl, graph = _import_dgl(), self.like.graph
+        dgl.seed(self.seed)
+        walks = max(1, self.like.walks // self.folds)
+        sizes = {"user": graph.user_count, "item": graph.item_count}
+        self._samplers = []
+        for fold in range(self.folds):
+            own = graph.edge_users % self.folds == fold
+            users, items = graph.edge_users[own].long().cpu(), graph.edge_items[own].long().cpu()
+            edges = {("user", "took", "item"): (users, items), ("item", "taken-by", "user"): (items, users)}
+            sampler = dgl.sampling.PinSAGESampler(
+                dgl.heterograph(edges, sizes),
+                "item",
+                "user",
+                num_traversals=self.like.traversals,
+                termination_prob=self.like.restart,
+                num_random_walks=walks,
+                num_neighbors=walks * self.like.traversals,
+            )
+            self._samplers.append((sampler, torch.bincount(items, minlength=graph.item_count)))
+
+    def costs(self) -> Tensor:
+        return self.like.costs()
+
+    def visits(self, items: Tensor) -> Visits:
+        items, parts = items.cpu(), []
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # DGL shares torch's OpenMP, and only one thread walks reproducibly
+        for fold, (sampler, degrees) in enumerate(self._samplers):
+            if len(walked := items[degrees[items] > 0]):
+                frontier = sampler(walked)
+                targets, sources = frontier.edges()
+                weights = (frontier.edata["weights"] * degrees[sources]).float()
+                parts.append((sources, targets, weights, torch.full_like(sources, fold)))
+        torch.set_num_threads(threads)
+        return Visits(*(torch.cat(column).to(self.like.graph.device) for column in zip(*parts, strict=True)))
+
+
+def _import_dgl() -> Any:
+    os.environ.setdefault("DGLBACKEND", "pytorch")  # or DGL writes a file into the home folder
+    try:
+        import dgl
+    except ImportError as error:
+        raise TrainingError('--sampler dgl needs Python 3.11 and the extra: pip install ".[dgl]"') from error
+    return dgl

@@ -7,11 +7,11 @@ from torch.nn.functional import leaky_relu
 
 from sagerec_index.version.arrays import Ragged
 from sagerec_training.data.histories import Histories
-from sagerec_training.models.lightgcn.laplacian import Laplacian
-from sagerec_training.models.lightgcn.propagation import Propagation
+from sagerec_training.models.lightgcn.network import Laplacian, LightGcn
 from sagerec_training.models.lightgcn.settings import UserSettings
+from sagerec_training.models.ngcf import Ngcf
 from sagerec_training.nn.bipartite import Bipartite
-from sagerec_training.nn.dropout import Dropout
+from sagerec_training.nn.layers import Dropout
 
 # The second user also saw item 2, and didn't like it.
 HISTORIES = Histories(Ragged.of([[1, 0], [1, 2]]), np.array([1, 1, 1, 0], np.float32), None, 3)
@@ -31,16 +31,16 @@ def test_the_product_and_its_gradient_match_the_dense_laplacian():
 
 @pytest.mark.parametrize("own", [True, False])
 def test_lightgcn_averages_powers_of_the_laplacian(own):
-    model = Propagation("lightgcn", 5, UserSettings(dimensions=8, layers=2, own_embedding=own))
+    model = LightGcn(5, UserSettings(dimensions=8, layers=2, own_embedding=own))
     powers = [DENSE.matrix_power(n) @ model.embeddings.weight for n in range(0 if own else 1, 3)]
     torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.stack(powers).mean(0))
     assert len(list(model.parameters())) == 1
 
 
 def test_ngcf_joins_layers_that_hold_both_message_terms():
-    model = Propagation("ngcf", 5, UserSettings(dimensions=24, layers=2).as_published("ngcf")).eval()
+    model = Ngcf(5, UserSettings(dimensions=24, layers=2).as_published("ngcf")).eval()
     layers = [model.embeddings.weight]
-    for layer in model.layers:
+    for layer in model.hops:
         layer.plain.data.normal_(), layer.affinity.data.normal_(), layer.bias.data.zero_()
         last = layers[-1]
         messages = (DENSE + torch.eye(5)) @ last @ layer.plain.T + (DENSE @ last * last) @ layer.affinity.T
@@ -48,10 +48,17 @@ def test_ngcf_joins_layers_that_hold_both_message_terms():
     torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.cat(layers, dim=1))
 
 
+def test_a_users_vector_is_the_sum_of_their_items_messages():
+    model = LightGcn(5, UserSettings(dimensions=8))
+    messages = model.messages(LAPLACIAN)
+    torch.testing.assert_close(model(LAPLACIAN, torch.float32)[0], (messages[2] + messages[3]) / 2**0.5)
+    assert not messages[4].any()
+
+
 @pytest.mark.parametrize("kind", ["node_dropout", "message_dropout"])
 def test_dropout_acts_in_training_only(kind):
     torch.manual_seed(0)
-    model = Propagation("ngcf", 5, UserSettings(dimensions=24, **{kind: 0.5}))
+    model = Ngcf(5, UserSettings(dimensions=24, **{kind: 0.5}))
     assert not torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))
     model.eval()
     assert torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))
