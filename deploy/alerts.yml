@@ -56,6 +56,22 @@ groups:
         annotations:
           summary: Redis refuses new answers. Set its maxmemory-policy to allkeys-lru.
 
+      - alert: SagerecEventsRefused
+        expr: >
+          rate(sagerec_events_refused_total[5m])
+          > 0.01 * sum without (endpoint, status) (rate(sagerec_requests_total{endpoint="events"}[5m]))
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} refuses over 1% of the requests with events. Those that aren't sent again are lost."
+
+      - alert: SagerecEventsLag
+        expr: sagerec_events_lag_seconds > 10
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} has not read the event log for {{ $value | humanizeDuration }}, so its lists are stale."
+
       - alert: SagerecTrainingFailed
         expr: max by (outcome) (sagerec_last_training_outcome{outcome=~"failed|rejected"}) == 1
         labels: {severity: ticket}

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sagerec.events import Events, open_events
     from sagerec.runs import check, evaluate, train
     from sagerec.settings import Settings
     from sagerec.snapshot import Snapshot, open_store
@@ -19,6 +20,7 @@ else:
     _HOMES = {
         **dict.fromkeys(["check", "evaluate", "train"], "sagerec.runs"),
         **dict.fromkeys(["Snapshot", "open_store"], "sagerec.snapshot"),
+        **dict.fromkeys(["Events", "open_events"], "sagerec.events"),
         "Settings": "sagerec.settings",
     }
 
@@ -33,6 +35,7 @@ else:
 
 __all__ = [
     "BusyError",
+    "Events",
     "RejectedError",
     "SagerecError",
     "Settings",
@@ -40,6 +43,7 @@ __all__ = [
     "UnknownItemError",
     "check",
     "evaluate",
+    "open_events",
     "open_store",
     "train",
 ]

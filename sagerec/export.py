@@ -1,9 +1,10 @@
-"""Writes vectors and neighbour lists as Parquet or CSV, one item at a time."""
+"""Writes vectors, lists and events as Parquet or CSV, one row at a time."""
 
 import csv
 import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,8 +13,10 @@ import numpy as np
 import orjson
 from tqdm import tqdm
 
+from sagerec_index.live.events.log import LogView
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import QueryError, SagerecError
+from sagerec_index.schema.events import EPOCH
 from sagerec_index.schema.requests import Options, SimilarQuery
 from sagerec_training.data.reading import database
 
@@ -29,7 +32,13 @@ _NEIGHBOUR_COLUMNS = {
     "neighbour_title": "varchar",
     "score": "double",
 }
-_FORMULA = re.compile(r"(?![-+]?[0-9.]+\Z)(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
+_EVENT_COLUMNS = {
+    **dict.fromkeys(("user_id", "item_id", "timestamp", "event"), "varchar"),
+    **dict.fromkeys(("rating", "quantity"), "double"),
+    "order_id": "varchar",
+}
+# Text that already looks escaped is escaped again, so that reading can take one apostrophe off.
+_FORMULA = re.compile(r"'*(?![-+]?[0-9.]+\Z)(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
 _PARQUET_GROUP_ROWS = 16_384
 
 
@@ -56,6 +65,15 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
                 yield id, title, rank, item["id"], item["title"], item["score"]
 
     return _write(file, _NEIGHBOUR_COLUMNS, rows())
+
+
+def events(log: LogView, file: Path) -> int:
+    rows = (
+        (user_id, item_id, (EPOCH + timedelta(microseconds=time)).isoformat(timespec="microseconds"), *rest)
+        for batch in log.batches()
+        for _, user_id, item_id, time, *rest in batch
+    )
+    return _write(file, _EVENT_COLUMNS, rows)
 
 
 def _items(recommender: Recommender) -> Iterator[tuple[int, str, str]]:

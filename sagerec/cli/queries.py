@@ -68,18 +68,25 @@ def trending(settings: Settings, options: dict[str, Any], as_json: AsJson = Fals
 @store_option
 @with_query({name: field for name, field in Options.model_fields.items() if name != "explain"})
 def export(
-    what: Annotated[Literal["vectors", "neighbours"], Argument(help="LiveVectors, or each item's list.")],
+    what: Annotated[
+        Literal["vectors", "neighbours", "events"],
+        Argument(help="Each item's vector or list, or the live events."),
+    ],
     file: Annotated[Path, Argument(help="Ends in .parquet or .csv.")],
     settings: Settings,
     options: dict[str, Any],
 ) -> None:
-    """Write every item's vector or neighbours to a file.
+    """Write every item's vector or neighbours, or the live events, to a file.
 
     sagerec export vectors vectors.parquet
     sagerec export neighbours neighbours.csv -k 20 --likeness 0.8
+    sagerec export events events.csv
     """
-    if what == "vectors" and options:
-        raise BadParameter("the options of a query apply to neighbours, not to vectors")
+    if what in ("vectors", "events") and options:
+        raise BadParameter(f"the options of a query apply to neighbours, not to {what}")
+    if what == "events":
+        say(f"Wrote {sagerec.open_events(settings=settings).export(file):,} events to {file}.")
+        return
     snapshot = sagerec.open_store(settings=settings)
     if what == "vectors":
         count = snapshot.export_vectors(file)

@@ -8,6 +8,7 @@ from sagerec_index.query.recommender import Recommender
 from sagerec_index.store.store import Store
 from sagerec_index.store.watcher import VersionWatcher
 from sagerec_service.access import Keys
+from sagerec_service.event_writer import EventWriter
 from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal
 from sagerec_service.queries.answering import QueryService
@@ -15,6 +16,7 @@ from sagerec_service.settings import ServiceSettings
 
 log = logging.getLogger("sagerec.service")
 
+EVENTS_INTERVAL = 0.1
 _EDITS_INTERVAL = 0.2
 _VERSIONS_INTERVAL = 0.5
 
@@ -33,6 +35,8 @@ class AppState:
         self.keys = keys
         self.queries = queries
         self.counters = counters
+        store.events.is_served = True
+        self.event_writer = EventWriter(store.events, counters)
         self.watcher = VersionWatcher(store)
         self.has_read_store = Event()
         """Set once the store has been read, whether or not it holds a model."""
@@ -47,13 +51,19 @@ class AppState:
         raise Refusal(503, "there is no model yet: run `sagerec train`, and it is served at once")
 
     def start(self) -> None:
-        """Two threads, so that a slow download never delays an edit, nor a frozen database a version."""
-        Thread(target=self._repeat, args=(self.watcher.refresh_edits, _EDITS_INTERVAL), daemon=True).start()
-        Thread(target=self._repeat, args=(self._follow_versions, _VERSIONS_INTERVAL), daemon=True).start()
-        Thread(target=self._repeat, args=(self._advance, self.settings.trend_seconds), daemon=True).start()
+        """A thread each, so that a slow download never delays an edit, nor a frozen database a version."""
+        intervals: dict[Callable[[], object], float] = {
+            self.watcher.refresh_edits: _EDITS_INTERVAL,
+            self.watcher.refresh_events: EVENTS_INTERVAL,
+            self.watcher.advance: self.settings.trend_seconds,
+            self._follow_versions: _VERSIONS_INTERVAL,
+        }
+        for step, interval in intervals.items():
+            Thread(target=self._repeat, args=(step, interval), daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
+        self.event_writer.close()
 
     def _repeat(self, step: Callable[[], object], interval: float) -> None:
         while not self._stopped.is_set():
@@ -62,10 +72,6 @@ class AppState:
             except Exception:
                 log.exception("Couldn't follow the store")
             self._stopped.wait(interval)
-
-    def _advance(self) -> None:
-        if recommender := self.watcher.current:
-            recommender.advance()
 
     def _follow_versions(self) -> None:
         if self.has_read_store.is_set():

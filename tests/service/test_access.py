@@ -24,8 +24,15 @@ ROUTES = {
         *("GET /items", "GET /items/{id:id}", "GET /genres", "GET /map", "POST /map"),
         *("GET /model", "GET /versions", "GET /metrics"),
     ],
-    Access.EVENTS: [],
-    Access.ADMIN: ["PUT /items/{id:id}", "DELETE /items/{id:id}", "GET /edits", "DELETE /edits/{id:id}"],
+    Access.EVENTS: ["POST /events"],
+    Access.ADMIN: [
+        "PUT /items/{id:id}",
+        "DELETE /items/{id:id}",
+        "GET /edits",
+        "DELETE /edits/{id:id}",
+        "POST /users/{user_id:id}/merge",
+        "DELETE /users/{user_id:id}",
+    ],
 }
 READS = [
     "/similar/1",

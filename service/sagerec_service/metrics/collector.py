@@ -38,6 +38,7 @@ class MetricsCollector:
         yield _durations(counters.endpoints, everyone)
         yield _tiers(everyone)
         yield from _workers(alive)
+        yield from _events(counters, everyone, alive)
         if self._state.queries.redis:
             yield from _redis(counters, alive)
         if recommender := watcher.current:
@@ -52,6 +53,7 @@ class MetricsCollector:
             model_created=recommender.manifest.created.timestamp() if recommender else 0,
             cache_bytes=queries.memory.currsize,
             store_problem=watcher.problem is not None,
+            events_lag=self._state.store.events.lag,
             redis_up=queries.redis.is_up if queries.redis else 0,
         )
 
@@ -92,6 +94,17 @@ def _workers(alive: Array) -> Iterator[Metric]:
     if len(created):
         about = "The age of the oldest version being served."
         yield GaugeMetricFamily("sagerec_model_age_seconds", about, time.time() - created.min())
+
+
+def _events(counters: WorkerCounters, workers: Array, alive: Array) -> Iterator[Metric]:
+    yield CounterMetricFamily("sagerec_events_accepted", "Events stored.", counters.total("events_accepted"))
+    about = "Events that repeated an event_id, and were not stored again."
+    yield CounterMetricFamily("sagerec_events_duplicate", about, counters.total("events_duplicate"))
+    statuses = zip(STATUSES, workers["requests"][:, counters.endpoints.index("events")].sum(0), strict=True)
+    refused = sum(count for status, count in statuses if status >= 400)
+    yield CounterMetricFamily("sagerec_events_refused", "Requests to /events that were refused.", refused)
+    about = "How long ago the slowest worker had last read the whole event log."
+    yield GaugeMetricFamily("sagerec_events_lag_seconds", about, alive["events_lag"].max())
 
 
 def _redis(counters: WorkerCounters, alive: Array) -> Iterator[Metric]:

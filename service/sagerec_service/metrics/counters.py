@@ -23,7 +23,7 @@ UNROUTED = "other"
 STATUSES = (200, 202, 204, 300, 400, 401, 403, 404, 405, 413, 422, 499, 500, 503)
 BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
-_GAUGES = ("heartbeat", "model_created", "store_problem", "cache_bytes", "redis_up")
+_GAUGES = ("heartbeat", "model_created", "store_problem", "cache_bytes", "redis_up", "events_lag")
 _STATUS_PLACES = {status: place for place, status in enumerate(STATUSES)}
 _TIER_PLACES = {tier: place for place, tier in enumerate(TIERS)}
 _TOTAL_PLACES = {total: place for place, total in enumerate(get_args(Total))}

@@ -1,7 +1,7 @@
 """Follows the event log for one version, in time and memory that don't grow with the log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -59,6 +59,11 @@ class EventFollower:
         except StoreError:
             self._is_down = True  # so that no other query waits. The next `catch_up` reports or ends it.
             return self._last_known(user_id)
+
+    def note_write(self, user_ids: Collection[str] | None) -> None:
+        """This process has changed their events, or with None anyone's, so they are looked up afresh."""
+        self.people.drop(user_ids)
+        self._is_down = False
 
     def catch_up(self, activity: Activity) -> None:
         """One thread at a time."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sagerec_index.version.version import Version
 
 _BATCH = 50_000
+_STEP = 10_000
 _LONG_SECONDS = 60
 _DAY = 86_400 * 10**6
 
@@ -67,17 +68,23 @@ class EventLog:
         self._followers_lock = Lock()
         self._trained_position = 0
 
+    @property
+    def lag(self) -> float:
+        """For how many seconds events may have arrived that no follower in this process has seen."""
+        return min((follower.lag for follower in self._live_followers()), default=0)
+
     def add(self, events: Iterable[NewEvent]) -> Receipt:
-        """Stores all or none."""
-        rows = rows_of(events)
-        (accepted,) = self.append([rows])
+        """Goes through all of them first, and then stores them in steps that keep no other writer waiting."""
+        rows, accepted = rows_of(events), 0
+        for part in _steps(len(rows)):
+            accepted += sum(self.append([rows[part.start : part.stop]]))
         return Receipt(accepted=accepted, duplicates=len(rows) - accepted)
 
-    def append(self, requests: Sequence[Sequence[EventRow]]) -> list[int]:
+    def append(self, requests: Sequence[Sequence[EventRow]], seconds: float = STATEMENT_SECONDS) -> list[int]:
         """Stores several requests in one commit, and returns how many events of each were new."""
         from sagerec_index.live.events import writing
 
-        with self._writing({row[0] for rows in requests for row in rows}) as transaction:
+        with self._writing({row[0] for rows in requests for row in rows}, seconds) as transaction:
             return writing.append(transaction, requests)
 
     def merge(self, source: str, target: str) -> int:
@@ -124,10 +131,9 @@ class EventLog:
         before, count = now() - round(self._keep_days * _DAY), 0
         with self._writing(()) as transaction:
             first = writing.first_position(transaction) or last
-        for start in range(first, last + 1, _BATCH // 10):
+        for positions in _steps(last + 1, first):
             with self._writing(None) as transaction:
-                count += writing.wipe_expired(transaction, before, range(start, start + _BATCH // 10))
-            time.sleep(0.02)  # SQLite has no queue, so other writers need a gap
+                count += writing.wipe_expired(transaction, before, positions)
         if count:
             self._database.scrub()
         return count
@@ -176,7 +182,19 @@ class EventLog:
             if transaction.position < self._trained_position:
                 transaction.take_positions(self._trained_position - transaction.position)
             yield transaction
+        for follower in self._live_followers():
+            follower.note_write(user_ids)
+
+    def _live_followers(self) -> list["EventFollower"]:
         with self._followers_lock:
-            followers = list(self._followers)
-        for follower in followers:
-            follower.people.drop(user_ids)
+            return list(self._followers)
+
+
+def _steps(stop: int, start: int = 0) -> Iterator[range]:
+    """With pauses, since SQLite has no queue: a waiting writer tries again ten times a second."""
+    paused = time.monotonic()
+    for first in range(start, stop, _STEP):
+        if time.monotonic() - paused > 0.3:
+            time.sleep(0.11)
+            paused = time.monotonic()
+        yield range(first, min(first + _STEP, stop))

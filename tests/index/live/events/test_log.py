@@ -190,7 +190,7 @@ def test_erasure_leaves_no_trace_in_sqlites_files(tmp_path):
 
 
 def test_old_events_expire_where_that_is_asked_for(editable, monkeypatch):
-    monkeypatch.setattr(event_log, "_BATCH", 100)
+    monkeypatch.setattr(event_log, "_STEP", 10)
     monkeypatch.setattr(writing, "_WIPED_MARGIN", 3)
     for item, days, count in (("ancient", 400, 25), ("recent", 29, 2), ("backfilled", 31, 3), ("new", 0, 1)):
         add(editable, *[("u", item)] * count, timestamp=time.time() - days * 86400)

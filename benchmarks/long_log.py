@@ -1,0 +1,108 @@
+"""The time to start, a worker's memory and the time of a query, with a short event log and a long one.
+
+python -m benchmarks.long_log [--events 10000 10000000] [--postgres]
+
+No training has seen any of the events, which is the hardest case. Each person has ten of them, spread over
+the whole log. A query asks for a person whom the worker hasn't looked up yet. Figures are medians, and the
+memory is the worker's peak. Ends with status 1 if one of them is twice as high with the long log.
+"""
+
+import argparse
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+import psutil
+
+from benchmarks import traffic
+from sagerec_index.live.events.rows import key_of, now
+from sagerec_index.store.store import Store
+from tests import planted, stores
+from tests.servers import Postgres
+from tests.service.processes import ADMIN, ADMIN_KEY, ids
+
+_ITEMS = 5000
+_EVENTS_OF_A_PERSON = 10
+_BATCH = 500_000
+_SPAN = 30 * 86_400 * 10**6
+_STARTS, _QUERIES = 3, 300
+
+
+def fill(store: Store, size: int) -> None:
+    rng, people, first = np.random.default_rng(0), size // _EVENTS_OF_A_PERSON, now() - _SPAN
+    users = [(id := f"visitor-{number}", key_of(id)) for number in range(people)]
+    items = [str(number) for number in range(_ITEMS)]
+    for start in range(0, size, _BATCH):
+        numbers = range(start, min(size, start + _BATCH))
+        taken = (_ITEMS * rng.random(len(numbers)) ** 3).astype(int).tolist()
+        rows = [
+            (
+                users[n % people][0],
+                items[item],
+                first + n * _SPAN // size,
+                None,
+                None,
+                None,
+                None,
+                users[n % people][1],
+                None,
+            )
+            for n, item in zip(numbers, taken, strict=True)
+        ]
+        store.events.append([rows], seconds=600)
+
+
+def measure(store: Store, size: int, seed: int) -> tuple[float, float, float]:
+    """Seconds to start, MiB, and milliseconds for a query."""
+    location, url, _ = stores.arguments(store)
+    variables = {"SAGEREC_STORE": location, "SAGEREC_DATABASE_URL": url, "SAGEREC_ADMIN_KEY": ADMIN_KEY}
+    with (
+        traffic.running([sys.executable, "-m", "sagerec", "serve"], "/readyz", variables) as server,
+        httpx.Client(base_url=server.url, headers=ADMIN, trust_env=False) as client,
+    ):
+        seconds, people = [], size // _EVENTS_OF_A_PERSON
+        for person in Random(seed).sample(range(people), min(people, _QUERIES)):
+            started = time.perf_counter()
+            ids(client.post("/recommend", json={"user_id": f"visitor-{person}"}))
+            seconds.append(time.perf_counter() - started)
+        if not ids(client.post("/recommend", json={"user_id": f"visitor-{person}", "seen": "only"})):
+            sys.exit("the service doesn't know the log's people")
+        parent = psutil.Process(server.pid)
+        return (
+            server.start_seconds,
+            max(map(_peak_megabytes, [parent, *parent.children()])),
+            1000 * median(seconds),
+        )
+
+
+def _peak_megabytes(process: psutil.Process) -> float:
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--events", type=int, nargs=2, default=[10_000, 10_000_000], metavar=("FEW", "MANY"))
+    parser.add_argument("--postgres", action="store_true")
+    options, results = parser.parse_args(), []
+    print("| Events in the log | Start, s | Memory, MiB | Query, ms |\n|---|---|---|---|")
+    with ExitStack() as stack:
+        server_folder, *folders = (Path(stack.enter_context(TemporaryDirectory())) for _ in range(3))
+        postgres = stack.enter_context(Postgres(server_folder).running()) if options.postgres else None
+        for folder, size in zip(folders, options.events, strict=True):
+            store = stores.at(folder, database_url=postgres and postgres.new_database())
+            stores.publish(store, planted.dataset(planted.catalogue(_ITEMS), planted.interactions(_ITEMS)))
+            fill(store, size)
+            results.append(np.median([measure(store, size, seed) for seed in range(_STARTS)], axis=0))
+            print("| {:,} | {:.2f} | {:.0f} | {:.2f} |".format(size, *results[-1]), flush=True)
+    if (results[1] > 2 * results[0]).any():
+        sys.exit("a figure has more than doubled")
+
+
+if __name__ == "__main__":
+    main()
