@@ -82,7 +82,7 @@ class RemoteBackend:
 
     def names(self) -> list[str]:
         with self._reported("read"):
-            names = [path.rstrip("/").rpartition("/")[2] for path in self._list(f"{self._root}/versions")]
+            names = {path.partition("/")[0] for path in self._files_in(f"{self._root}/versions")}
         return sorted(filter(VERSION_NAME.fullmatch, names))
 
     def delete(self, names: Collection[str]) -> None:
@@ -91,11 +91,11 @@ class RemoteBackend:
             self._copies.delete(names)
         with self._reported("delete a version from"):
             for folder in map(self._folder, names):
-                with suppress(FileNotFoundError):  # some servers go on listing an emptied folder
+                with suppress(FileNotFoundError):
                     self._files.rm(folder, recursive=True)
                 # s3fs drops the errors of a bulk delete. One object at a time, a refusal is raised.
-                for path in self._files.find(folder):
-                    self._files.rm_file(path)
+                for path in self._files_in(folder):
+                    self._files.rm_file(f"{folder}/{path}")
 
     def delete_drafts(self) -> None:
         self._copies.delete_drafts()
@@ -143,10 +143,10 @@ class RemoteBackend:
             if paths := self._files.find(self._folder(name)):
                 self._files.get(paths, [str(folder / path.partition(f"/{name}/")[2]) for path in paths])
 
-    def _list(self, folder: str) -> list[str]:
-        with suppress(FileNotFoundError):
-            return list(self._files.ls(folder, detail=False))
-        return []
+    def _files_in(self, folder: str) -> list[str]:
+        """Their paths from `folder`. Some servers go on listing an emptied folder, as an empty object."""
+        found = self._files.find(folder, detail=True).items()
+        return [path.removeprefix(f"{folder}/") for path, details in found if details["size"]]
 
     def _folder(self, name: str) -> str:
         return f"{self._root}/versions/{name}"

@@ -91,7 +91,7 @@ def test_a_mistyped_bucket_is_named(s3_server, tmp_path):
             command()
 
 
-def test_denied_deletes_fail_an_erasure_and_a_pruning_until_they_are_allowed(remote, monkeypatch):
+def test_denied_deletes_fail_an_erasure_and_a_pruning_until_they_are_allowed(remote, s3_server, monkeypatch):
     call = s3fs.S3FileSystem._call_s3
 
     async def deny_deletes(self, method, *arguments, **options):
@@ -114,7 +114,5 @@ def test_denied_deletes_fail_an_erasure_and_a_pruning_until_they_are_allowed(rem
                 command()
     assert original not in remote.ledger().kept
     remote.erase()
-    assert (
-        fsspec.filesystem("s3", use_listings_cache=False).find(f"{remote.settings.store}/versions/{original}")
-        == []
-    )
+    assert remote.backend.names() == sorted(remote.ledger().kept)
+    assert not any(s3_server.files().du(f"{remote.settings.store}/versions/{original}", total=False).values())

@@ -139,3 +139,33 @@ def test_a_rejected_export_stays_rejected_without_a_new_record(train, empty, bui
         with pytest.raises(RejectedError, match="down 50%"):
             train(EVENTS[:1200], skip_unchanged=True)
     assert (len(empty.versions()), empty.last_run().outcome) == (2, "rejected")
+
+
+@pytest.mark.parametrize("kept", [0, 12])
+def test_a_catalogue_that_is_missing_or_cut_is_rejected(train, empty, builds, tmp_path, kept):
+    train()
+    (tmp_path / "cut").mkdir()
+    data, items = planted.write_tables(tmp_path / "cut", planted.catalogue()[:kept])
+    with pytest.raises(RejectedError, match=f"{kept} items with a title.*{kept} items with a genre"):
+        train_and_publish(data, items if kept else None, empty, TrainSettings())
+
+
+def test_a_candidate_passes_the_gate_and_is_not_live(train, empty, builds):
+    live = train()
+    with pytest.raises(RejectedError):
+        train(EVENTS[:1200], candidate=True)
+    candidate = train(seed=1, candidate=True)
+    with pytest.raises(UnchangedError, match=candidate.version):
+        train(seed=1, candidate=True, skip_unchanged=True)
+    assert (empty.open().manifest, empty.versions()[0].status) == (live, "candidate")
+
+
+def test_without_its_ledger_a_failed_run_deletes_nothing_and_the_gate_still_guards(train, empty, builds):
+    names = sorted(train(seed=seed).version for seed in range(2))
+    (empty.backend.root / "ledger.json").unlink()
+    with pytest.raises(DataError):
+        train_and_publish("no-such-file.csv", None, empty, TrainSettings())
+    assert "no-such-file.csv" in empty.last_run().reason
+    with pytest.raises(RejectedError):
+        train(EVENTS[:1200])
+    assert empty.backend.names() == names
