@@ -1,25 +1,25 @@
 """Asks a store's live version for lists, without a service."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack
+from typing import Literal, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
 
 from sagerec.settings import Settings
-from sagerec_index.schema.answers import Answer, Item
+from sagerec_index.schema.answers import Answer, Attribute, Item
+from sagerec_index.schema.base import Strict
+from sagerec_index.schema.edits import MAX_CHANGED_ITEMS, ChangeReceipt, ItemChange, ItemChanges, ItemFields
 from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.schema.requests import ContextQuery, Options, RecommendQuery, SimilarQuery, TrendingQuery
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
 from sagerec_index.version.titles import name_of
 
-if TYPE_CHECKING:
-    from sagerec_index.query.recommender import Recommender
-
 Id = str | int
 Mask = Sequence[str] | Mapping[str, float] | Sequence[int]
-Request = TypeVar("Request", bound=Options)
+Request = TypeVar("Request", bound=Strict)
 
 
 class BoostOption(TypedDict):
@@ -52,12 +52,20 @@ class QueryOptions(TypedDict, total=False):
 
 
 class Snapshot:
-    """The live version and the edits, as they were when the store was opened. Threads may share it."""
+    """The live version and the edits, as they were when the store was opened. Threads may share it.
 
-    def __init__(self, recommender: "Recommender") -> None:
-        self.recommender = recommender
-        self.manifest = recommender.manifest
-        self.genres = recommender.genres
+    An edit that is made through it applies to it at once, together with all that were stored before.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._edits, self._watcher = store.edits, store.watch()
+        assert self._watcher.current
+        self.recommender = self._watcher.current
+        self.manifest = self.recommender.manifest
+
+    @property
+    def genres(self) -> list[str]:
+        return self.recommender.genres
 
     def similar(self, item: Id, **options: Unpack[QueryOptions]) -> Answer:
         return self.recommender.answer(validated(SimilarQuery, item_id=item, **options))
@@ -102,6 +110,32 @@ class Snapshot:
                 return item
         raise UnknownItemError(f"no item has the id or title {text!r}")
 
+    def attributes(self) -> list[Attribute]:
+        """What a filter can read, with types and ranges or common values."""
+        return self.recommender.items.attributes()
+
+    def update_items(self, items: Iterable[Mapping[str, object]]) -> ChangeReceipt:
+        """As `PATCH /items`, for any number of items. Each thousand is stored whole or not at all."""
+        rest, updated, unknown = iter(items), 0, []
+        while part := list(islice(rest, MAX_CHANGED_ITEMS)):
+            receipt = self._edits.patch(validated(ItemChanges, items=part).items, self.recommender.items)
+            updated += receipt.updated
+            unknown += receipt.unknown
+            self.recommender.advance()  # nothing else would let newly admitted items into remembered lists
+        return ChangeReceipt(updated=updated, unknown=unknown)
+
+    def put_item(self, item: Id, **fields: object) -> None:
+        """As `PUT /items/{id}`: adds, changes or un-hides an item."""
+        self._edits.put(_spelled(item), validated(ItemFields, **fields), self.recommender.items)
+        self.recommender.advance()
+
+    def hide_item(self, item: Id) -> None:
+        self._edits.hide(_spelled(item), self.recommender.items)
+
+    def drop_edit(self, item: Id) -> bool:
+        """Lets the trained catalogue apply again. Returns whether the item had an edit."""
+        return self._edits.drop(_spelled(item))
+
     def export_vectors(self, file: str | Path) -> int:
         """Writes each item's embedding to a .parquet or .csv file, and returns the number of rows."""
         from sagerec import export  # needs training's libraries
@@ -119,12 +153,16 @@ class Snapshot:
 
 def open_store(store: str | Path | None = None, *, settings: Settings | None = None) -> Snapshot:
     """Open it again to see later versions and edits."""
-    return Snapshot(store_at(settings or Settings.load(), store).open())
+    return Snapshot(store_at(settings or Settings.load(), store))
 
 
 def store_at(settings: Settings, location: str | Path | None = None) -> Store:
     chosen = settings if location is None else settings.model_copy(update={"store": location})
     return Store(chosen.part(StoreSettings))
+
+
+def _spelled(item: Id) -> str:
+    return validated(ItemChange, id=item).id
 
 
 def validated(kind: type[Request], **values: object) -> Request:

@@ -11,7 +11,7 @@ from sagerec_index.version.arrays import Ragged
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.events import SECOND, plain_events
 from sagerec_index.version.features import Featuriser
-from sagerec_index.version.item_table import NO_YEAR, ItemTable
+from sagerec_index.version.item_table import NO_YEAR, AttributeValues, ItemTable
 from sagerec_index.version.titles import year_of
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.splits import TrainingData
@@ -78,6 +78,20 @@ def dataset(items=None, events=None, tags=None, timed=True, **columns):
     return Dataset.of(list(user_places), ids, table, users, records, timed)
 
 
+def shop(size=120, items=None, **columns):
+    """The planted clubs with attributes. Item `n` costs `n`, and every seventh has no brand."""
+    items = catalogue(size) if items is None else items
+    numbers = [int(id) for id, *_ in items]
+    attributes = {
+        "price": AttributeValues("number", [float(n) for n in numbers]),
+        "brand": AttributeValues("text", ["ABC"[n % 3] if n % 7 else None for n in numbers]),
+        "sale": AttributeValues("boolean", [n % 10 == 0 for n in numbers]),
+        "countries": AttributeValues("list", [["DE", "FR", "US"][: n % 4] for n in numbers]),
+    }
+    events = [event for event in interactions(size) if int(event[1]) in numbers]
+    return dataset(items, events, **{"attributes": attributes} | columns)
+
+
 def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None, people=None, rankers=None):
     """Fills `folder` with a version whose embeddings follow the items' features, or are `vectors` by id.
 
@@ -88,7 +102,7 @@ def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None
     folder.mkdir(parents=True, exist_ok=True)
     write_catalogue(folder, data)
     trained, featuriser = Catalogue(folder), Featuriser.load(folder)
-    bags = featuriser.bags(trained.genres, trained.years, trained.titles.postings.inverted(len(trained)))
+    bags = featuriser.bags_of(trained)
     rng = np.random.default_rng(seed)
     width = 16 if vectors is None else len(next(iter(vectors.values())))
     table = rng.standard_normal((bags.width, width), np.float32)

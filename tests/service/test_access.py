@@ -21,11 +21,12 @@ ROUTES = {
     Access.READER: [
         *("GET /similar/{item_id:id}", "POST /similar", "GET /trending"),
         *("POST /context-query", "POST /recommend", "POST /batch"),
-        *("GET /items", "GET /items/{id:id}", "GET /genres", "GET /map", "POST /map"),
+        *("GET /items", "GET /items/{id:id}", "GET /attributes", "GET /genres", "GET /map", "POST /map"),
         *("GET /model", "GET /versions", "GET /metrics"),
     ],
     Access.EVENTS: ["POST /events"],
     Access.ADMIN: [
+        "PATCH /items",
         "PUT /items/{id:id}",
         "DELETE /items/{id:id}",
         "GET /edits",

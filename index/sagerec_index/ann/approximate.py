@@ -74,7 +74,7 @@ class ProbedRows:
         return rows
 
     def _sample(self, size: int) -> tuple[Array, float] | None:
-        """A broad filter's rows in each cell, among the first rows, with the share of all rows that those are.
+        """How many of the first rows a broad filter admits in each cell, and their share of all rows.
 
         Rows are in hash order, so the first are a fair sample. None where the filter leaves most cells
         empty, because only a full count shows which can be skipped.

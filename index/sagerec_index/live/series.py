@@ -15,17 +15,8 @@ class LiveSeries:
         self._catalogue = catalogue
         # A series is known by its number or, where only edited items belong to it, by its label.
         self._retitled: dict[int, int | str] = {}
-        self._joined: dict[int | str, list[int]] = defaultdict(list)
-        self._confirmed: set[int | str] = set()
-        for row, item in catalogue.edited.items():
-            name = name_of(item.title)
-            if row < len(series.of_item) and name == name_of(catalogue.trained.title(row)):
-                continue
-            label = label_of(name, lambda stem: series.number(stem) is not None)
-            key = self._retitled[row] = label if (number := series.number(label)) is None else number
-            self._joined[key].append(row)
-            if confirms(name, label):
-                self._confirmed.add(key)
+        self._joined: dict[int | str, dict[int, bool]] = defaultdict(dict)
+        """The retitled rows of each, and whether their title confirms that it is a series."""
 
     def of(self, row: int) -> dict[int, float]:
         """Each other part, with a weight up to 1. Titles that share no genre match only by chance."""
@@ -36,17 +27,33 @@ class LiveSeries:
         weights = {other: _agreement(own, set(self._catalogue.genres(other))) for other in members}
         return {other: weight for other, weight in weights.items() if weight and other != row}
 
+    def refresh(self, row: int) -> bool:
+        """Follows the row's title in the catalogue. Returns whether the row has entered another series."""
+        series, facts = self._series, self._catalogue.edited.get(row)
+        if (before := self._retitled.pop(row, None)) is not None:
+            del self._joined[before][row]
+            if not self._joined[before]:
+                del self._joined[before]
+        if facts:
+            name = name_of(facts.title)
+            if row >= len(series.of_item) or name != name_of(self._catalogue.trained.title(row)):
+                label = label_of(name, lambda stem: series.number(stem) is not None)
+                key = self._retitled[row] = label if (number := series.number(label)) is None else number
+                self._joined[key][row] = confirms(name, label)
+        return self._retitled.get(row) != before and bool(self.of(row))
+
     def _series_of(self, row: int) -> list[int]:
         series = self._series
         key = self._retitled[row] if row in self._retitled else int(series.of_item[row])
-        if isinstance(key, str):
-            return self._joined[key] if key in self._confirmed else []
-        trained = series.members[key]
-        if len(trained) > MAX_MEMBERS or not (series.confirmed[key] or key in self._confirmed):
+        joined = self._joined.get(key, {})
+        if len(joined) > MAX_MEMBERS:
             return []
-        return [other for other in trained.tolist() if other not in self._retitled] + self._joined.get(
-            key, []
-        )
+        if isinstance(key, str):
+            return list(joined) if any(joined.values()) else []
+        trained = series.members[key]
+        if len(trained) > MAX_MEMBERS or not (series.confirmed[key] or any(joined.values())):
+            return []
+        return [*(other for other in trained.tolist() if other not in self._retitled), *joined]
 
 
 def _agreement(one: set[int], other: set[int]) -> float:

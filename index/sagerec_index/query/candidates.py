@@ -1,6 +1,6 @@
 """Gathers candidates from every model, and puts all eligible items in one order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log1p
@@ -77,6 +77,15 @@ class Search:
             for rows, count in scores.candidates(group, len(barred))
         ]
         return without(distinct(*found), barred)
+
+    def admitted_of(self, rows: Sequence[int]) -> list[int]:
+        """Those that may be results, each once and in their order."""
+        if not rows:
+            return []
+        found = without(np.array(list(dict.fromkeys(rows))), self.context.barred)
+        is_among = True if self.among is None else np.isin(found, self.among)
+        admitted: list[int] = found[self.selection.eligible.mask[found] & is_among].tolist()
+        return admitted
 
     def signals(self, rows: Array) -> Signals:
         signals = _of_query(self.context)

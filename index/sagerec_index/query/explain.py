@@ -58,7 +58,7 @@ class Explainer:
         together = _shown(self._interactions.taken_together(row, seed))
         return self._evidence(row, set(catalogue.genres(seed))) | {
             "seed": catalogue.item(seed).model_dump(include={"id", "title"}),
-            "shared_tags": [catalogue.trained.tag_names[tag].decode() for tag in tags],
+            "shared_tags": tags,
             "same_series": row in self._items.series.of(seed),
             "taken_together": together,
             "bought_together": bool(together and orders is not None and row in orders[seed]),

@@ -1,8 +1,8 @@
 """Answers every query from one version, with the live catalogue and the live events."""
 
 import itertools
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from math import tanh
 
@@ -12,12 +12,14 @@ import orjson
 from sagerec_index.live.activity import Activity
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.candidates import Block, Search
+from sagerec_index.query.conditions import Condition
 from sagerec_index.query.context import Past, People, PersonLog, RowFinder, Subject, context_of, past_of
 from sagerec_index.query.diversity import Ranked, diversified
 from sagerec_index.query.explain import Explainer
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.item_map import item_map
 from sagerec_index.query.ranker import Ranker
+from sagerec_index.query.rules import Caps, pinned_first
 from sagerec_index.schema.answers import Answer, Item, ItemMap
 from sagerec_index.schema.errors import QueryError
 from sagerec_index.schema.manifest import RANKER, REPEATS_MODEL
@@ -248,23 +250,31 @@ class Recommender:
                 heads[key] = _Head(
                     rows, epoch, self.items.revision, first[1][:_HEAD_LENGTH].copy(), context.model
                 )
-            model, ranked = (
-                context.model,
-                _without(chain.from_iterable(map(_pairs, search.blocks(first))), excluded),
-            )
-            ranked = self._arranged(ranked, query, search, [row for row in pinned if row not in excluded])
+            model, ranked = context.model, _listed(search, first, excluded)
+            ranked = self._arranged(ranked, query, search, pinned, excluded)
         page = dict(islice(ranked, query.offset, stop))
         return Ranking(
             model, list(page), list(page.values()), list(rows_of.ignored), (*named, *excluded), context
         )
 
-    def _arranged(self, ranked: Ranked, query: Query, search: Search, pinned: list[int]) -> Ranked:
-        """Applies the options that change a list's order. The business rules `pin` and `max_per` belong here."""
+    def _arranged(
+        self, ranked: Ranked, query: Query, search: Search, pinned: Sequence[int], excluded: set[int]
+    ) -> Ranked:
+        """Applies the options that change a list's order."""
         if query.diversity:
             model = search.context.model
             vectors = self.items.vectors.results.get(model, self.items.vectors.items)
             ranked = diversified(ranked, vectors, query.diversity)
-        return ranked
+        if pinned := [row for row in search.admitted_of(pinned) if row not in excluded]:
+            ranked = pinned_first(ranked, pinned)
+        if not query.max_per:
+            return ranked
+
+        def rank_within(condition: Condition) -> Ranked:
+            narrowed = replace(search, selection=search.selection.narrowed(self.items.eligible, condition))
+            return _listed(narrowed, narrowed.head(), excluded)
+
+        return Caps(self.catalogue.columns.by_name, query.max_per).apply(ranked, len(pinned), rank_within)
 
     def _serialised(self, ranking: Ranking, explain: bool) -> bytes:
         card = self.catalogue.card
@@ -284,6 +294,10 @@ class Recommender:
 
 def _pairs(block: Block, count: int | None = None) -> Ranked:
     return zip(block[0][:count].tolist(), block[1][:count].tolist(), strict=True)
+
+
+def _listed(search: Search, head: Block, excluded: set[int]) -> Ranked:
+    return _without(chain.from_iterable(map(_pairs, search.blocks(head))), excluded)
 
 
 def _without(ranked: Ranked, rows: set[int]) -> Ranked:

@@ -1,5 +1,7 @@
 """What queries return."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -15,6 +17,26 @@ class Item(_Described):
     available: bool = True
     """An item that is not available is never a result, but still works as a query."""
     attributes: dict[str, float | bool | str | list[str]] = {}
+
+
+class AttributeCount(_Described):
+    value: bool | str
+    items: int
+
+
+class Attribute(_Described):
+    """One attribute, over all items that are not hidden."""
+
+    name: str
+    type: Literal["number", "boolean", "text", "list"]
+    items: int
+    """How many items have a value."""
+    min: float | None = None
+    max: float | None = None
+    distinct: int | None = None
+    """How many different values there are, unless they are numbers."""
+    common: list[AttributeCount] = []
+    """The 20 most common of those values."""
 
 
 class Seed(_Described):

@@ -7,7 +7,8 @@ from typing import ClassVar, Literal, NamedTuple
 
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
-from sagerec_index.query.filters import Eligible, Mask
+from sagerec_index.query.eligible import Eligible
+from sagerec_index.query.filters import Mask
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
 from sagerec_index.version.neighbours import View

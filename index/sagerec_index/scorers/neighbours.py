@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sagerec_index.live.items import LiveItems
-from sagerec_index.query.filters import Eligible
+from sagerec_index.query.eligible import Eligible
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles

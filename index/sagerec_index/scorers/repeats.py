@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sagerec_index.query.filters import Eligible
+from sagerec_index.query.eligible import Eligible
 from sagerec_index.schema.manifest import REPEATS_MODEL
 from sagerec_index.scorers.interface import OwnItems, QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array, largest

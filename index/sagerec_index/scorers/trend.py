@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from sagerec_index.live.items import LiveItems
-from sagerec_index.query.filters import Eligible
+from sagerec_index.query.eligible import Eligible
 from sagerec_index.schema.manifest import TREND_MODEL
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array, largest

@@ -8,7 +8,8 @@ import numpy as np
 
 from sagerec_index.live.items import LiveItems
 from sagerec_index.live.vectors import PatchedTable
-from sagerec_index.query.filters import Eligible, Mask
+from sagerec_index.query.eligible import Eligible
+from sagerec_index.query.filters import Mask
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array, Ragged, distinct, largest
 from sagerec_index.version.models import ModelFiles
@@ -135,8 +136,7 @@ class ItemVectorScorer(Scorer):
         return ItemVectorScores(self, context, plain, steered)
 
     def warm_up(self) -> None:
-        if self.files.network:
-            self.version.encode("", ())
+        self.items.vectors.warm_up()
 
 
 class ItemVectorScores(VectorScores):

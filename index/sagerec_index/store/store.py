@@ -32,6 +32,7 @@ from sagerec_index.version.catalogue import Catalogue
 
 if TYPE_CHECKING:
     from sagerec_index.query.recommender import Recommender
+    from sagerec_index.store.watcher import VersionWatcher
 
 log = logging.getLogger("sagerec.store")
 
@@ -84,7 +85,13 @@ class Store:
         return self.ledger().last_run
 
     def open(self) -> "Recommender":
-        """The live version, with the edits and events as they are now. A `VersionWatcher` follows changes."""
+        """The live version, with the edits and events as they are now."""
+        recommender = self.watch().current
+        assert recommender
+        return recommender
+
+    def watch(self) -> "VersionWatcher":
+        """As `open`, in a watcher that can follow changes."""
         from sagerec_index.store.watcher import VersionWatcher  # listing versions needs no FAISS
 
         watcher = VersionWatcher(self, opens_held=False)
@@ -93,7 +100,7 @@ class Store:
             raise NoModelError(
                 watcher.problem or f"{self.backend.location} holds no model: run `sagerec train`"
             )
-        return watcher.current
+        return watcher
 
     @contextmanager
     def lock(self) -> Iterator[None]:

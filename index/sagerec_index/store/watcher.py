@@ -8,14 +8,13 @@ from math import inf
 from threading import Lock
 from typing import NamedTuple, Protocol
 
-from sagerec_index.live.edits import Edits, EditState
+from sagerec_index.live.edits import Edits
 from sagerec_index.live.events.log import EventLog
-from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import DamagedVersionError, FormatError, StoreError
 from sagerec_index.store.backend import Backend
 from sagerec_index.store.checksums import FileGuard
-from sagerec_index.store.ledger import LEDGER, Ledger, extended
+from sagerec_index.store.ledger import LEDGER, Ledger
 from sagerec_index.version.version import Version
 
 log = logging.getLogger("sagerec.store")
@@ -45,9 +44,8 @@ class _OpenVersion:
         self.name, self.files = name, FileGuard(folder, manifest, checked_at=began)
         version = Version(folder, manifest)
         self.events = store.events.follow(version)
-        self.recommender = Recommender(version, people=self.events)
-        self.edits = EditState()
-        self.published: list[str] | None = None
+        self.edits = store.edits.follow(version)
+        self.recommender = Recommender(version, self.edits.items, self.events)
         self.is_followed = self.is_ready = False
 
 
@@ -154,14 +152,7 @@ class VersionWatcher:
         return not task.is_stalled and task.run(apply_to_all)
 
     def _apply_edits(self, opened: _OpenVersion) -> None:
-        state, published = self._store.edits.state(opened.edits), self.ledger.genres
-        if (state, published) != (opened.edits, opened.published):
-            before, version = opened.recommender, opened.recommender.version
-            items = LiveItems(version, state.edits, extended(state.genres, published))
-            opened.recommender = Recommender(version, items, before.people)
-            opened.edits, opened.published = state, published
-            if self.current is before:
-                self.current = opened.recommender
+        opened.edits.catch_up(self.ledger.genres)
 
     def _apply_events(self, opened: _OpenVersion) -> None:
         opened.events.catch_up(opened.recommender.activity)

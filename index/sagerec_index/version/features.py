@@ -1,4 +1,4 @@
-"""Turns genres, years and title words into weighted bags, for training and for items added later."""
+"""Turns the facts of items into weighted bags of features, for training and for items added later."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,18 @@ import numpy as np
 
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Array, Ragged
-from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.catalogue import MAX_TERMS_OF_ITEM, Catalogue
 from sagerec_index.version.item_table import NO_YEAR
 from sagerec_index.version.titles import STOP_WORDS
+
+VOCABULARIES = ("word", "tag", "description")
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 2099
 _YEAR_SPANS = (1, 4, 16)  # coarse buckets let a year that training never saw borrow from its neighbours
 _YEAR_FEATURES = (_LAST_YEAR - _FIRST_YEAR + 1) * len(_YEAR_SPANS)
 _MAX_TERMS = 50_000
+_DETAIL_WEIGHT = 0.7
+_BLOCK = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,16 @@ class Bags:
         weights = np.concatenate([part.weights for part in parts])
         return cls(Ragged(places.offsets, numbers[places.values]), weights[places.values], int(starts[-1]))
 
+    def times(self, basis: Array) -> Array:
+        """[items, columns], for a `basis` [features, columns]."""
+        offsets, product = self.features.offsets, np.zeros((len(self.features), basis.shape[1]), np.float32)
+        for start in range(0, len(product), _BLOCK):
+            bounds = offsets[start : start + _BLOCK + 1]
+            places, filled = slice(bounds[0], bounds[-1]), np.diff(bounds).nonzero()[0]
+            weighted = basis[self.features.values[places]] * self.weights[places, None]
+            product[start + filled] = np.add.reduceat(weighted, bounds[filled] - bounds[0])
+        return product
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -60,6 +74,18 @@ class Vocabulary:
         features[kept] = np.arange(len(kept))
         return cls(features, np.append(_idf(counts[kept], item_count), np.float32(0)))
 
+    @classmethod
+    def of_terms(cls, terms: Ragged, term_count: int) -> Self:
+        return cls.of(np.bincount(_first_terms(terms).values, minlength=term_count), len(terms))
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        return cls(arrays.load(folder, f"{name}_features"), arrays.load(folder, f"{name}_idf"))
+
+    def save(self, folder: Path, name: str) -> None:
+        arrays.save(folder, f"{name}_features", self.features)
+        arrays.save(folder, f"{name}_idf", self.idf)
+
     def bags(self, terms: Ragged) -> Bags:
         return Bags.unit(Ragged(terms.offsets, self.features[terms.values]), self.idf)
 
@@ -68,30 +94,51 @@ class Vocabulary:
 class Featuriser:
     genre_idf: Array
     title_words: Vocabulary
+    tags: Vocabulary
+    description_words: Vocabulary
 
     @classmethod
     def fit(cls, catalogue: Catalogue) -> Self:
         counts, words = catalogue.titles.postings.lengths, catalogue.titles.words
         counts[[n for n in np.flatnonzero(counts > 1).tolist() if not _is_telling(words[n].decode())]] = 0
         return cls(
-            _idf(catalogue.genre_members.lengths, len(catalogue)), Vocabulary.of(counts, len(catalogue))
+            _idf(catalogue.genre_members.lengths, len(catalogue)),
+            Vocabulary.of(counts, len(catalogue)),
+            Vocabulary.of_terms(catalogue.tags, len(catalogue.tag_names)),
+            Vocabulary.of_terms(catalogue.words, len(catalogue.word_names)),
         )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        words = Vocabulary(arrays.load(folder, "word_features"), arrays.load(folder, "word_idf"))
-        return cls(arrays.load(folder, "genre_idf"), words)
+        return cls(
+            arrays.load(folder, "genre_idf"), *(Vocabulary.load(folder, name) for name in VOCABULARIES)
+        )
 
     def save(self, folder: Path) -> None:
         arrays.save(folder, "genre_idf", self.genre_idf)
-        arrays.save(folder, "word_features", self.title_words.features)
-        arrays.save(folder, "word_idf", self.title_words.idf)
+        for name, vocabulary in zip(
+            VOCABULARIES, (self.title_words, self.tags, self.description_words), strict=True
+        ):
+            vocabulary.save(folder, name)
 
     def genre_bags(self, genres: Ragged) -> Bags:
         return Bags.unit(genres, self.genre_idf)
 
-    def bags(self, genres: Ragged, years: Array, words: Ragged) -> Bags:
-        return Bags.joined([self.genre_bags(genres), _year_bags(years), self.title_words.bags(words)])
+    def term_bags(self, tags: Ragged, description_words: Ragged) -> list[Bags]:
+        """For each of the two of which the trained items share any."""
+        parts = (self.tags, tags), (self.description_words, description_words)
+        return [
+            vocabulary.bags(_first_terms(terms)) for vocabulary, terms in parts if len(vocabulary.idf) > 1
+        ]
+
+    def bags(self, genres: Ragged, years: Array, title_words: Ragged, term_bags: Sequence[Bags]) -> Bags:
+        own = self.genre_bags(genres), _year_bags(years), self.title_words.bags(title_words)
+        return Bags.joined([*own, *term_bags])
+
+    def bags_of(self, catalogue: Catalogue) -> Bags:
+        title_words = catalogue.titles.postings.inverted(len(catalogue))
+        terms = self.term_bags(catalogue.tags, catalogue.words)
+        return self.bags(catalogue.genres, catalogue.years, title_words, terms)
 
 
 @dataclass(frozen=True)
@@ -107,12 +154,19 @@ class GenreContent:
         return int(self.basis.shape[1])
 
     def vectors(self, genres: Ragged) -> Array:
-        bags = self.featuriser.genre_bags(genres)
-        owners, numbers = bags.features.owners, bags.features.values
-        vectors = np.zeros((len(genres), self.width), np.float32)
-        for column in range(self.width):
-            vectors[:, column] = np.bincount(owners, self.basis[numbers, column] * bags.weights, len(genres))
-        return vectors
+        return self.featuriser.genre_bags(genres).times(self.basis)
+
+
+def detail_columns(projected: Array) -> Array:
+    """The last columns of content vectors. An item of which little is known stays short."""
+    scaled: Array = _DETAIL_WEIGHT * projected / np.linalg.norm(projected, axis=1, keepdims=True).clip(0.5)
+    return scaled
+
+
+def _first_terms(terms: Ragged) -> Ragged:
+    if terms.lengths.max(initial=0) <= MAX_TERMS_OF_ITEM:
+        return terms
+    return terms.where(np.arange(len(terms.values)) - terms.offsets[terms.owners] < MAX_TERMS_OF_ITEM)
 
 
 def _idf(counts: Array, total: int) -> Array:

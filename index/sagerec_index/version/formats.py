@@ -13,7 +13,9 @@ from sagerec_index.schema.events import EventRules
 from sagerec_index.schema.manifest import FORMAT, REPEATS_MODEL, TREND_MODEL, Manifest
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Ragged, Texts
+from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.events import plain_events
+from sagerec_index.version.features import Vocabulary
 from sagerec_index.version.id_index import IdIndex
 from sagerec_index.version.ids import Ids
 from sagerec_index.version.interactions import Interactions
@@ -57,5 +59,10 @@ def _upgrade_format_1(source: Path, manifest: Manifest, target: Path) -> None:
     events = Ragged(seen.offsets, plain_events(seen.values, steps, arrays.load(source, "user_liked")))
     Interactions.write(target, Ids.load(source, "user_ids"), events, False, size, EventRules())
     shutil.copyfile(source / "user_timed.npy", target / "user_timed.npy")
+    Catalogue.write_columns(target, [""] * size, np.ones(size, bool), {})
+    # It didn't record which features its tags and descriptions had, so they don't place new items.
+    for name, terms in (("tag", len(Texts.load(source, "item_tags.names"))), ("description", 0)):
+        Vocabulary.of(np.zeros(terms, int), size).save(target, name)
+    arrays.save(target, "detail_basis", np.empty((0, 0), np.float32))
     arrays.save(folder_of(target, TREND_MODEL), "blend", DEFAULT_BLEND)
     arrays.save(folder_of(target, REPEATS_MODEL), "rates", np.full(size + 1, 0.05, np.float32))

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Body, Query
 from pydantic import BaseModel, Field
 
-from sagerec_index.schema.answers import Item, ItemMap
+from sagerec_index.schema.answers import Attribute, Item, ItemMap
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.requests import MAX_RESULTS, IdList
 from sagerec_service.access import Access
@@ -31,6 +31,10 @@ class Items(BaseModel):
     items: list[Item]
 
 
+class Attributes(BaseModel):
+    attributes: list[Attribute]
+
+
 class Genres(BaseModel):
     genres: list[str]
 
@@ -45,6 +49,12 @@ def search(search: Annotated[Search, Query()], recommender: CurrentRecommender) 
 async def item(id: ServedItemId, recommender: CurrentRecommender) -> Item:
     """One item."""
     return recommender.item(id)
+
+
+@router.get("/attributes", Access.READER, errors=(503,))
+def attributes(recommender: CurrentRecommender) -> Attributes:
+    """The attributes that a filter can read, each with its type and its range or common values."""
+    return Attributes(attributes=recommender.items.attributes())
 
 
 @router.get("/genres", Access.READER, errors=(503,))

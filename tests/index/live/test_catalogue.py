@@ -28,14 +28,15 @@ def test_ids_come_back_as_spelled_in_an_order_of_their_own(spelled):
 
 
 def test_a_new_item_is_at_once_a_query_and_a_result(version):
-    recommender = Recommender(
-        version, [Edit(id="new", title="Fresh (1981)", genres=("horror", "Found Footage"))]
-    )
+    edit = Edit(id="new", title="Fresh (1981)", genres=("horror", "Found Footage"))
+    recommender = Recommender(version, LiveItems(version, [edit]))
     assert recommender.item("new").model_dump() == {
         "id": "new",
         "title": "Fresh (1981)",
         "year": 1981,
         "genres": ["Horror", "Found Footage"],
+        "available": True,
+        "attributes": {},
     }
     assert all("Horror" in item.genres for item in recommender.answer(SimilarQuery(movie_id="new")).items)
     assert "new" in [item.id for item in recommender.answer(SimilarQuery(movie_id="1")).items]
@@ -48,7 +49,7 @@ def test_a_new_item_is_at_once_a_query_and_a_result(version):
 def test_an_item_without_any_features_can_be_asked(version):
     assert (
         len(
-            Recommender(version, LiveItems(version, [Edit(id="bare")]))
+            Recommender(version, LiveItems(version, [Edit(id="bare", title="")]))
             .answer(SimilarQuery(movie_id="bare"))
             .items
         )

@@ -63,9 +63,11 @@ def test_writers_that_race_lose_nothing(editable):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write, range(16)))
-    state = editable.edits.state()
-    assert state.edits == [Edit(id=str(n), title="Title", genres=(f"Genre {2 * n}",)) for n in range(8)]
-    assert sorted(state.genres) == sorted(f"Genre {2 * n}" for n in range(8))
+    stores.publish(editable, stores.with_genres("Drama"))
+    assert editable.edits.list() == [
+        Edit(id=str(n), title="Title", genres=(f"Genre {2 * n}",)) for n in range(8)
+    ]
+    assert sorted(editable.open().genres[:-1]) == sorted(f"Genre {2 * n}" for n in range(8))
 
 
 def test_a_genre_from_an_edit_keeps_its_place(editable):

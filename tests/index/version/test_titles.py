@@ -1,7 +1,6 @@
 import pytest
 
 from sagerec_index.live.items import LiveItems
-from sagerec_index.live.series import LiveSeries
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.requests import SimilarQuery
@@ -50,8 +49,8 @@ def version(tmp_path_factory):
 
 
 def kin_of(version, id, edits=()):
-    catalogue = Recommender(version, LiveItems(version, edits)).catalogue
-    return {catalogue.item(row).id for row in LiveSeries(version.series, catalogue).of(catalogue.require(id))}
+    items = LiveItems(version, edits)
+    return {items.catalogue.id(row) for row in items.series.of(items.catalogue.require(id))}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Computes content vectors: what makes two items alike, whoever took them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,34 +8,39 @@ from scipy import sparse
 
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.catalogue import Catalogue
-from sagerec_index.version.features import Bags, Featuriser, GenreContent
+from sagerec_index.version.features import Bags, Featuriser, GenreContent, detail_columns
 
 _MAX_GENRE_COLUMNS = 31
 _DETAIL_COLUMNS = 32
-_DETAIL_WEIGHT = 0.7
 _SAMPLED_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
 class Content:
     genre_basis: Array
+    detail_basis: Array
+    """[features of tags and descriptions, detail columns], which places the items that are added later."""
     vectors: Array
 
 
-def content_of(catalogue: Catalogue, featuriser: Featuriser, details: list[Bags | Array]) -> Content:
-    """`details` are tags, description words and dense vectors, each at most 1 long for each item."""
+def content_of(catalogue: Catalogue, featuriser: Featuriser, dense: Sequence[Array] = ()) -> Content:
+    """`dense` are further vectors [items, columns], each at most 1 long."""
     genre_count = len(catalogue.genre_names)
     if genre_count <= _MAX_GENRE_COLUMNS:
         basis = np.eye(genre_count, dtype=np.float32)
     else:
         basis = main_axes(as_matrix(featuriser.genre_bags(catalogue.genres)), _MAX_GENRE_COLUMNS)
-    columns = [GenreContent(featuriser, basis).vectors(catalogue.genres)]
-    if details:
-        matrices = [as_matrix(part) if isinstance(part, Bags) else part for part in details]
-        reduced = np.hstack([matrix @ main_axes(matrix, _DETAIL_COLUMNS) for matrix in matrices])
-        joint = reduced @ main_axes(reduced, _DETAIL_COLUMNS)
-        columns.append(_DETAIL_WEIGHT * joint / np.linalg.norm(joint, axis=1, keepdims=True).clip(0.5))
-    return Content(basis, np.hstack(columns, dtype=np.float32))
+    genres = GenreContent(featuriser, basis).vectors(catalogue.genres)
+    terms = [as_matrix(bags) for bags in featuriser.term_bags(catalogue.tags, catalogue.words)]
+    if not (matrices := [*terms, *dense]):
+        return Content(basis, np.empty((0, 0), np.float32), genres)
+    axes = [main_axes(matrix, _DETAIL_COLUMNS) for matrix in matrices]
+    reduced = np.hstack([matrix @ own for matrix, own in zip(matrices, axes, strict=True)])
+    joint_axes = main_axes(reduced, _DETAIL_COLUMNS)
+    parts = np.split(joint_axes, np.cumsum([own.shape[1] for own in axes]))
+    of_terms = [own @ part for own, part in zip(axes[: len(terms)], parts, strict=False)]
+    vectors = np.hstack([genres, detail_columns(reduced @ joint_axes)], dtype=np.float32)
+    return Content(basis, np.vstack([joint_axes[:0], *of_terms]), vectors)
 
 
 def as_matrix(bags: Bags) -> sparse.csr_array:

@@ -43,8 +43,7 @@ class Draft:
 
 
 def write_catalogue(folder: Path, dataset: Dataset) -> None:
-    items = dataset.items
-    Catalogue.write(folder, dataset.item_ids, items.titles, items.genres, items.tags)
+    Catalogue.write(folder, dataset.item_ids, dataset.items)
     Featuriser.fit(Catalogue(folder)).save(folder)
 
 
@@ -64,12 +63,15 @@ def assemble(
     interactions, links = Interactions(folder), Ragged(tables["link_offsets"], tables["link_rows"])
     Series.write(folder, dataset.items.titles, links, interactions)
     arrays.save(folder, "genre_basis", content.genre_basis)
+    arrays.save(folder, "detail_basis", content.detail_basis)
     arrays.save(folder, "content_width", np.array(content.vectors.shape[1:]))
     for model, learned in models.items():
         learned.save(folder_of(folder, model), content)
 
     rows, points = np.empty(0, np.int64), np.empty((0, 2), np.float32)
-    if not is_trial:
+    if is_trial:
+        Catalogue.make_all_available(folder)
+    else:
         rows, popularity_column = most_taken(interactions.popularity), item_model.vectors.shape[1] - 1
         points = item_map(
             np.delete(arrays.load(folder_of(folder, name), "vectors")[rows], popularity_column, axis=1)

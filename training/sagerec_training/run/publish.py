@@ -19,7 +19,7 @@ from sagerec_index.schema.errors import (
 from sagerec_index.schema.manifest import Contents, Manifest
 from sagerec_index.store.ledger import Outcome, RunRecord, Verdict, VersionRecord
 from sagerec_index.store.store import Store
-from sagerec_training.data.reading.live import LiveData
+from sagerec_training.data.reading.live import LiveData, LiveItem
 from sagerec_training.data.reading.read import Data, read
 from sagerec_training.data.reading.report import Report
 from sagerec_training.evaluation import gate
@@ -90,7 +90,9 @@ def train_and_publish(
 def live_data(store: Store) -> LiveData:
     """The log up to now. The version records that position, so later events count as live ones, once."""
     view = store.events.view()
-    return LiveData(view.batches(), view.position, view.merges, erased_at=view.erased_at)
+    # Other edits are applied in serving, so that dropping one can restore the catalogue's value.
+    items = [LiveItem(id, new, dict.fromkeys(new), added) for id, new, added in store.edits.for_training()]
+    return LiveData(view.batches(), view.position, view.merges, items, view.erased_at)
 
 
 def assist(settings: TrainSettings) -> None:

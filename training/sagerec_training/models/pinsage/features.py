@@ -1,8 +1,6 @@
 """Everything that the item model knows of an item before it looks at the graph."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,14 +10,12 @@ from torch import Tensor
 from sagerec_index.schema.errors import TrainingError
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.catalogue import Catalogue
-from sagerec_index.version.features import Bags, Featuriser, Vocabulary
+from sagerec_index.version.features import Bags, Featuriser
 from sagerec_index.version.item_table import ItemTable
-from sagerec_index.version.titles import STOP_WORDS, words_of
 from sagerec_training.models.content import Content, content_of, main_axes
 from sagerec_training.nn.bipartite import offsets_of, spans
 from sagerec_training.nn.runtime import Runtime
 
-_MAX_TERMS_OF_ITEM = 100
 _DENSE_COLUMNS = 64
 _MAX_IDS = 200_000
 
@@ -41,8 +37,8 @@ class FeatureBatch(NamedTuple):
 @dataclass(frozen=True)
 class ItemFeatures:
     bags: Bags
-    """The first features are the `Featuriser`'s, which is all that an item added later has."""
     dense: Array
+    """[items, columns]: from given vectors and a text model, which an item that is added later lacks."""
     genres: Ragged
     genre_count: int
     content: Content
@@ -51,16 +47,13 @@ class ItemFeatures:
     def of(
         cls, catalogue: Catalogue, featuriser: Featuriser, table: ItemTable, text_vectors: Array | None
     ) -> Self:
-        words = catalogue.titles.postings.inverted(len(catalogue))
-        described = ((w for w in words_of(text) if w not in STOP_WORDS) for text in table.descriptions)
-        terms = [bags for bags in (_term_bags(table.tags), _term_bags(described)) if len(bags.weights)]
         dense = [_principal(vectors) for vectors in (table.vectors, text_vectors) if vectors is not None]
         return cls(
-            Bags.joined([featuriser.bags(catalogue.genres, catalogue.years, words), *terms]),
+            featuriser.bags_of(catalogue),
             np.hstack([np.empty((len(catalogue), 0), np.float32), *dense]),
             catalogue.genres,
             len(catalogue.genre_names),
-            content_of(catalogue, featuriser, [*terms, *dense]),
+            content_of(catalogue, featuriser, dense),
         )
 
 
@@ -110,12 +103,6 @@ def embed_texts(table: ItemTable, model_name: str, runtime: Runtime) -> Array:
     vectors: Array = np.asarray(model.encode(texts, batch_size=128, show_progress_bar=runtime.progress))
     vectors[[not text for text in texts]] = 0
     return vectors
-
-
-def _term_bags(documents: Iterable[Iterable[str]]) -> Bags:
-    """A term that only one item has says nothing of any other."""
-    terms, names = Ragged.numbering(islice(document, _MAX_TERMS_OF_ITEM) for document in documents)
-    return Vocabulary.of(np.bincount(terms.values, minlength=len(names)), len(terms)).bags(terms)
 
 
 def _principal(vectors: Array) -> Array:
