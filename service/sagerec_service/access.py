@@ -32,7 +32,7 @@ class Keys:
             Access.EVENTS: settings.events_key,
         }
         self._digests = {access: _digest_of(key) for access, key in keys.items() if key}
-        self._public_data = public_data
+        self.public_data = public_data
         open_unless_keyed = (Access.READER, Access.EVENTS) if public_data else (Access.READER,)
         self._open = (Access.PUBLIC, *(access for access in open_unless_keyed if not keys[access]))
 
@@ -42,7 +42,7 @@ class Keys:
         if access in held or Access.ADMIN in held:
             return True
         if access in self._open:
-            return self._public_data
+            return self.public_data
         raise self._refusal(access, has_other_key=bool(held))
 
     def allow(self, access: Access, authorization: bytes) -> bool:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import stores
-from tests.explorer import exhibits
+from tests.explorer import sample_store
 from tests.explorer.pages import Explorer
 from tests.servers import HOST, program
 from tests.service.processes import Service
@@ -30,15 +30,15 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def exhibited_store(browser, tmp_path_factory):
+def store(browser, tmp_path_factory):
     store = stores.at(tmp_path_factory.mktemp("store"))
-    exhibits.publish_history(store)
+    sample_store.publish_history(store)
     return store
 
 
 @pytest.fixture(scope="package")
-def service(exhibited_store, tmp_path_factory):
-    with Service(exhibited_store.settings.store, tmp_path_factory.mktemp("service")).running() as service:
+def service(store, tmp_path_factory):
+    with Service(store.settings.store, tmp_path_factory.mktemp("service")).running() as service:
         yield service
 
 

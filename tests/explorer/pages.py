@@ -14,7 +14,7 @@ class Explorer:
     def __init__(self, page, api, url):
         self.page, self.api, self.url = page, api, f"{url}/"
         self.faults, self.requested = [], []
-        self.search = page.get_by_role("combobox", name="Search titles")
+        self.search = page.get_by_role("combobox", name="Search titles and ids")
         self.heading = page.get_by_role("heading", level=1)
         page.on("pageerror", self.faults.append)
         page.on("console", self._note_violation)
@@ -29,6 +29,13 @@ class Explorer:
 
     def panel(self, name):
         return self.page.get_by_role("region", name=name, exact=True)
+
+    def rows(self, name):
+        """What opens or takes each item of a list."""
+        return self.panel(name).locator(".whole-row")
+
+    def tokens(self, name):
+        return self.panel(name).get_by_role("link")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -46,7 +53,7 @@ class Explorer:
     def expect_list(self, name, items):
         assert items
         titles = [item["title"].removesuffix(")").replace(" (", " ") or item["id"] for item in items]
-        expect(self.panel(name).get_by_role("link")).to_have_text(titles)
+        expect(self.rows(name)).to_have_text(titles)
 
     def curl_line(self, name):
         return self.panel(name).locator(".curl code").text_content()

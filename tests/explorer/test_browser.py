@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.service.processes import ADMIN
+
 PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
 
 
@@ -42,7 +44,7 @@ def test_the_focus_stays_in_a_list_that_is_redrawn(explorer):
 def test_no_view_is_wider_than_a_phone(visit, service):
     explorer = visit(service, **PHONE)
     explorer.open(item="long", genre="Wide" * 40, strict="false", like=["long", "markup"])
-    for view in ("Explore", "Basket", "Model"):
+    for view in ("Explore", "Basket", "Visitor", "Model"):
         explorer.tab(view).tap()
         expect(explorer.page.locator("[aria-busy]")).to_have_count(0)
         assert explorer.page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"], (
@@ -102,3 +104,25 @@ def test_the_api_docs_render_with_no_request_leaving_the_service(explorer):
     expect(explorer.page.get_by_text("Items like this one, seen through a genre mask.")).to_be_visible()
     assert f"{explorer.url}openapi.json" in explorer.requested
     assert explorer.faults == []
+
+
+def test_every_example_of_the_api_docs_runs_on_the_served_store(explorer):
+    explorer.page.goto(f"{explorer.url}docs")
+    similar = explorer.page.locator(".opblock-get", has_text="/similar/")
+    similar.get_by_role("button").first.click()
+    similar.get_by_role("button", name="Try it out").click()
+    with explorer.page.expect_response(lambda response: "/similar/" in response.url) as executed:
+        similar.get_by_role("button", name="Execute").click()
+    assert len(executed.value.json()["items"]) == 10
+
+    paths = explorer.api.get("/openapi.json").json()["paths"]
+    parameters = [
+        p for methods in paths.values() for route in methods.values() for p in route.get("parameters", ())
+    ]
+    assert [p["name"] for p in parameters if p["required"] and "examples" not in p] == []
+    for path in ("/similar", "/context-query", "/recommend", "/batch", "/map"):
+        for example in paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"].values():
+            answer = explorer.api.post(path, json=example["value"], headers=ADMIN).raise_for_status().json()
+            for listed in answer.get("answers", [answer]):
+                assert listed.get("items") or listed.get("points"), example
+                assert not listed.get("ignored"), example

@@ -62,9 +62,38 @@ def test_a_first_tap_names_a_point_and_a_second_opens_it(visit, service):
     expect(explorer.heading).to_contain_text(f"Film {id} ")
 
 
-def test_a_sampled_map_says_how_many_results_it_lacks(explorer):
-    whole, left_out = explorer.api.get("/map").json(), [item["id"] for item in explorer.ask("/similar/0?k=3")]
-    points = [point for point in whole["points"] if point["id"] not in left_out]
-    explorer.page.route("**/map", lambda route: route.fulfill(json=whole | {"points": points}))
+def test_results_that_a_sampled_map_lacks_are_pinned_too(explorer):
+    whole, results = explorer.api.get("/map").json(), [item["id"] for item in explorer.ask("/similar/0")]
+    sample = whole | {"points": [point for point in whole["points"] if point["id"] not in results[:5]]}
+    explorer.page.route(
+        "**/map",
+        lambda route: route.fulfill(json=sample) if route.request.method == "GET" else route.continue_(),
+    )
     explorer.open(item="0")
-    expect(explorer.panel("Map")).to_contain_text(f"{len(points)} items, without 3 of the results")
+    expect(explorer.page.locator(".pin.plain")).to_have_count(10)
+    assert pinned(explorer, "plain") == results
+
+
+def test_pins_stay_in_view_at_any_zoom(explorer):
+    explorer.open(item="0", genre="Horror")
+    pins = explorer.page.locator(".pin")
+    expect(pins).to_have_count(21)
+    explorer.button("Zoom in").click(click_count=8)
+    expect(explorer.page.locator(".pin.outside").first).to_be_visible()
+    plot = explorer.page.locator(".plot").bounding_box()
+    for box in pins.evaluate_all("pins => pins.map(pin => pin.getBoundingClientRect())"):
+        assert plot["x"] <= box["left"] < box["right"] <= plot["x"] + plot["width"]
+        assert plot["y"] <= box["top"] < box["bottom"] <= plot["y"] + plot["height"]
+
+
+def test_two_fingers_zoom(visit, service):
+    explorer = visit(service, has_touch=True)
+    explorer.open()
+    plot = explorer.page.locator(".plot")
+    box, touches = plot.bounding_box(), explorer.page.context.new_cdp_session(explorer.page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for kind, reach in (("touchStart", 40), ("touchMove", 80), ("touchMove", 120), ("touchEnd", None)):
+        points = [{"x": x + side * reach, "y": y, "id": side + 1} for side in (-1, 1) if reach]
+        touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert plot.evaluate("plot => +plot.style.getPropertyValue('--zoom')") == pytest.approx(3, rel=0.05)
+    assert explorer.state == {}

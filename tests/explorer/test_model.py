@@ -1,24 +1,37 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.explorer.exhibits import HIT_RATES
+from tests.explorer.sample_store import HIT_RATES
 
 
 def test_figures_stand_beside_their_baselines(explorer):
     explorer.open(view="model")
     expect(explorer.page.get_by_text(explorer.api.get("/model").json()["version"]).first).to_be_visible()
-    expect(explorer.panel("Summary")).to_contain_text("4.00× 3.00 to 5.00")  # noqa: RUF001
-    rows = explorer.panel("Similar items").get_by_role("row")
-    expect(rows).to_have_text([f"{name}{rate:.3f}" for name, rate in HIT_RATES.items()])
+    expect(explorer.panel("Summary")).to_contain_text("4.00× popularity's")  # noqa: RUF001
+    similar = explorer.panel("Similar items")
+    rows, values = similar.get_by_role("row"), similar.locator("td:last-child")
+    expect(rows.locator(".badge")).to_have_text(["served", "variant", "baseline", "baseline", "baseline"])
+    expect(rows.nth(2)).to_contain_text("The most taken items of all time")
+    expect(similar).to_contain_text("clearly beats popularity. It ties with item kNN and trend.")
+    expect(values).to_have_text([f"{rate / 2:.3f}" for rate in HIT_RATES.values()])
     widths = rows.locator(".bar").evaluate_all(
         "bars => bars.map(bar => parseFloat(getComputedStyle(bar, '::before').width))"
     )
     assert [0.4 * width / widths[0] for width in widths] == pytest.approx([*HIT_RATES.values()], rel=0.01)
 
-    explorer.button("NDCG").click()
+    similar.get_by_role("button", name="Hit rate").click()
     explorer.page.reload()
-    expect(rows).to_have_text([f"{name}{rate / 2:.3f}" for name, rate in HIT_RATES.items()])
-    expect(rows.first.get_by_role("img")).to_have_accessible_name("0.150 to 0.250")
+    expect(values).to_have_text([f"{rate:.3f}" for rate in HIT_RATES.values()])
+    expect(rows.first.get_by_role("img")).to_have_accessible_name("0.300 to 0.500")
+
+    replay = explorer.panel("Replay")
+    expect(replay).to_contain_text(
+        "clearly beats popularity. It ties with item kNN. It clearly loses to trend."
+    )
+    signals = replay.get_by_role("table", name="The signals that count most").get_by_role("row")
+    expect(signals).to_have_text([re.compile("^trend.*30%$"), re.compile("^ease.*6%$")])
 
 
 def test_the_curve_and_the_gates_verdicts_are_shown(explorer):

@@ -1,10 +1,13 @@
 """Loading, empty and failed requests, a key, and a store that changes."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+import sagerec
 from tests import planted, stores
-from tests.explorer.exhibits import MARKUP
+from tests.explorer.sample_store import MARKUP
 from tests.servers import wait_until
 from tests.service.processes import Service
 
@@ -67,22 +70,21 @@ def test_empty_and_refused_requests_say_why(explorer):
     expect(explorer.page.get_by_role("alert")).to_have_count(1)
 
 
-@pytest.mark.parametrize("path", ["genres", "similar/0"])
-def test_a_failed_request_can_be_tried_again(explorer, path):
-    failures = [
-        lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"),
-        lambda route: route.abort(),
-    ]
-    explorer.page.route(f"**/{path}*", lambda route: failures.pop()(route), times=2)
+@pytest.mark.parametrize("path", ["status", "similar/0"])
+def test_a_failed_request_says_who_failed_and_is_tried_again(explorer, path):
+    failure = [lambda route: route.abort()]
+    explorer.page.route(f"**/{path}*", lambda route: failure[-1](route))
     explorer.open(item="0")
-    for message in ("The service doesn't answer", "status 502"):
-        expect(explorer.page.get_by_role("alert")).to_contain_text(message)
-        explorer.button("Try again").click()
+    expect(explorer.page.get_by_role("alert")).to_contain_text("The service doesn't answer")
+    failure.append(lambda route: route.fulfill(status=503, body="<h1>No healthy upstream</h1>"))
+    explorer.button("Try again").click()
+    expect(explorer.page.get_by_role("alert")).to_contain_text("status 503 and is not sagerec's")
+    failure.append(lambda route: route.continue_())
     explorer.expect_list("Similar items", explorer.ask("/similar/0"))
 
 
-def test_the_key_is_asked_for_and_never_shown(visit, exhibited_store, tmp_path):
-    with Service(exhibited_store.settings.store, tmp_path, api_key=KEY).running() as service:
+def test_the_key_is_asked_for_and_never_shown(visit, store, tmp_path):
+    with Service(store.settings.store, tmp_path, api_key=KEY).running() as service:
         explorer = visit(service)
         page, field = explorer.page, explorer.page.get_by_label("API key")
         explorer.open(item="0")
@@ -110,6 +112,9 @@ def test_it_waits_for_a_model_and_follows_new_versions(visit, tmp_path):
         page, mask = explorer.page, explorer.page.get_by_role("group", name="Genre mask")
         explorer.open(item="0")
         expect(page.get_by_text("No model yet")).to_be_visible()
+        with pytest.raises(sagerec.SagerecError):
+            sagerec.train(tmp_path / "no-such-orders.csv", store=store.settings.store)
+        expect(page.locator("#connection")).to_contain_text(re.compile("The last run failed.*no-such-orders"))
 
         stores.publish(store, planted.dataset([(str(n), "", []) for n in range(120)]))
         explorer.expect_list("Similar items", wait_for(explorer, store)["items"])
@@ -118,7 +123,6 @@ def test_it_waits_for_a_model_and_follows_new_versions(visit, tmp_path):
 
         stores.publish(store, planted.dataset([(str(n), f"Film {n}", [f"Genre {n}"]) for n in range(600)]))
         wait_for(explorer, store)
-        explorer.panel("Similar items").get_by_role("link").first.click()
         expect(explorer.panel("Map")).to_contain_text("600 items")
         expect(mask).to_contain_text("and 576 more")
         mask.get_by_placeholder("Find among 600 genres").fill("re 599")
@@ -126,7 +130,43 @@ def test_it_waits_for_a_model_and_follows_new_versions(visit, tmp_path):
         expect(explorer.panel("Through Genre 599").get_by_role("link")).to_have_text(["Film 599"])
 
         explorer.tab("Model").click()
-        expect(explorer.panel("Similar items")).to_contain_text("Not evaluated")
+        expect(explorer.panel("Evaluation")).to_contain_text("Not evaluated")
+
+
+def test_the_page_recovers_from_a_restart_by_itself(visit, store, tmp_path):
+    first = Service(store.settings.store, tmp_path)
+    with first.running():
+        explorer = visit(first)
+        explorer.open(item="1", like="2")
+        expect(explorer.rows("Similar items")).to_have_count(10)
+    explorer.tab("Basket").click()
+    expect(explorer.page.locator("#banner")).to_contain_text("The service doesn't answer")
+    expect(explorer.tokens("Liked")).to_have_text("2")
+    with Service(store.settings.store, tmp_path, port=first.port).running():
+        expect(explorer.tokens("Liked")).to_have_text("Film 2 1982")
+        explorer.expect_list("Recommended", explorer.ask("/recommend", like=["2"]))
+        expect(explorer.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_model_page_follows_a_rollback_and_warns_of_damage(visit, tmp_path):
+    store = stores.at(tmp_path / "store")
+    oldest, older, _ = (stores.publish(store, seed=seed) for seed in range(3))
+    with Service(store.settings.store, tmp_path).running() as service:
+        explorer = visit(service)
+        page, statuses = explorer.page, explorer.panel("Versions").locator(".status")
+        explorer.open(view="model")
+        expect(statuses).to_have_text(["live", "kept", "kept"])
+        store.rollback()
+        expect(statuses).to_have_text(["rolled back", "live", "kept"])
+        expect(page.locator("#model .subject")).to_contain_text(older.version)
+
+        stores.file_of(store, older).write_bytes(b"")
+        expect(page.locator("#banner")).to_contain_text(f"{oldest.version} answers in its place")
+        expect(statuses).to_have_text(["rolled back", "damaged", "answering"])
+        expect(page.locator("#model .subject")).to_contain_text(f"Fallback model{oldest.version}")
+
+        stores.file_of(store, oldest).write_bytes(b"")
+        expect(page.locator("#connection")).to_contain_text(f"The live version {older.version} is damaged")
 
 
 def wait_for(explorer, store):

@@ -8,11 +8,16 @@ const PATIENCE_MS = 30_000;
 
 export const key = remembered("sessionStorage", "key");
 
-/** `status` is 0 where no answer came. */
+/** `status` is 0 where no answer came. `option` names what a 422 refused. */
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, option) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, option });
+  }
+
+  /** Whether the same request might succeed later. */
+  get mayPass() {
+    return this.status < 400 || this.status === 401 || this.status >= 429;
   }
 }
 
@@ -30,17 +35,17 @@ export async function send(request, ...signals) {
   const answer = await response.json().catch(() => null); // a proxy's error page is no JSON
   if (response.ok && answer) return answer;
   if (response.status === 401 && sentKey === key.get()) dispatchEvent(new Event("locked"));
-  throw new ApiError(
-    response.status,
-    detailOf(answer) ?? `The answer, with status ${response.status}, can't be read.`,
-  );
+  const foreign = `The answer has status ${response.status} and is not sagerec's, so a proxy may have sent it.`;
+  throw new ApiError(response.status, detailOf(answer) ?? foreign, answer?.detail?.[0]?.loc?.at(-1));
 }
 
 /** Sends requests of which only the newest matters. The promise of an overtaken one never settles. */
 export class Newest {
+  isWaiting = false;
   #controller = new AbortController();
 
   cancel() {
+    this.isWaiting = false;
     this.#controller.abort();
     this.#controller = new AbortController();
   }
@@ -48,7 +53,11 @@ export class Newest {
   send(request) {
     this.cancel();
     const { signal } = this.#controller;
-    return send(request, signal).finally(() => signal.aborted && new Promise(() => {}));
+    this.isWaiting = true;
+    return send(request, signal).finally(() => {
+      if (signal.aborted) return new Promise(() => {});
+      this.isWaiting = false;
+    });
   }
 }
 

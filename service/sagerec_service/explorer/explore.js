@@ -1,17 +1,19 @@
 // The views that list items beside the map: the most taken, an item's neighbours, and the basket.
 
-import { BasketSide } from "./basket.js";
-import { GenreChips } from "./chips.js";
-import { byId, html } from "./dom.js";
-import { itemHeader } from "./item.js";
-import { ItemList } from "./list.js";
+import { byId } from "./dom.js";
+import { FilterBox } from "./filter.js";
+import { fullNameOf } from "./format.js";
+import { GenreChips, maskHeading } from "./genres.js";
+import { itemHeader, linkedRow } from "./item.js";
+import { putInBasket } from "./likes.js";
+import { ItemList, rankedBy } from "./list.js";
 import { MapPanel } from "./map/panel.js";
 import { notice } from "./notices.js";
 import { Region } from "./region.js";
 import * as requests from "./requests.js";
 import { Slider } from "./slider.js";
-import { current } from "./state.js";
-import { fullNameOf } from "./words.js";
+import { current, go } from "./state.js";
+import { TokenBox } from "./tokens.js";
 
 const QUERIES = {
   home: { heading: "Most taken", plain: ({ k }) => requests.search("", k) },
@@ -19,17 +21,15 @@ const QUERIES = {
   basket: { heading: "Recommended", plain: requests.recommend, masked: requests.recommendInContext },
 };
 
-export class Explore {
+export class ExplorePage {
   element = byId("explore");
   #subject = null;
-  #version = null;
   #header = new Region(byId("item"), { rows: 1, draw: header, settled: nameTab });
-  #sides = [
-    new BasketSide("like", "Liked", "Add a liked item"),
-    new BasketSide("unlike", "Disliked", "Add a disliked item"),
-  ];
-  #chips = new GenreChips();
-  #sliders = [
+  #liked = basketSide("like", "Liked", "Add a liked item");
+  #disliked = basketSide("unlike", "Disliked", "Add a disliked item");
+  #filter = new FilterBox();
+  #controls = [
+    new GenreChips(),
     new Slider("likeness", 0.5, ["Taken next", "Most alike"]),
     new Slider("diversity", 0, ["Close", "Varied"]),
   ];
@@ -38,14 +38,9 @@ export class Explore {
   #masked = this.#list("masked");
 
   constructor() {
-    byId("basket").append(
-      html(
-        "div",
-        { class: "sides" },
-        this.#sides.map((side) => side.element),
-      ),
-    );
-    byId("controls").append(this.#chips.element, ...this.#sliders.map((slider) => slider.element));
+    byId("basket-sides").append(this.#liked.element, this.#disliked.element);
+    byId("empty-basket").addEventListener("click", () => go({ like: [], unlike: [] }));
+    byId("controls").append(...this.#controls.map((control) => control.element), this.#filter.element);
     byId("board").append(this.#plain.element, this.#masked.element, this.#map.element);
   }
 
@@ -53,8 +48,11 @@ export class Explore {
     const subject = state.view ?? (state.item ? "item" : "home");
     if (subject !== this.#subject) this.#enter(subject);
     if (subject === "item") this.#header.load(requests.item(state.item));
-    if (subject === "basket") for (const side of this.#sides) side.show(state);
-    if (subject !== "home") for (const control of [this.#chips, ...this.#sliders]) control.show(state);
+    if (subject === "basket") this.#showBasket(state);
+    if (subject !== "home") {
+      for (const control of this.#controls) control.show(state);
+      this.#filter.show(state, QUERIES[subject].plain);
+    }
     this.#showLists(QUERIES[subject], state);
     this.#map.show();
     this.#compare();
@@ -73,30 +71,29 @@ export class Explore {
     document.title = subject === "basket" ? "Basket · sagerec" : "sagerec";
   }
 
+  #showBasket({ like, unlike }) {
+    this.#liked.show(like);
+    this.#disliked.show(unlike);
+    byId("empty-basket").disabled = like.length + unlike.length === 0;
+  }
+
   #showLists({ heading, plain, masked }, state) {
     this.#plain.show(heading, plain(state));
-    if (masked && state.genre.length) this.#masked.show(`Through ${state.genre.join(" + ")}`, masked(state));
+    if (masked && state.genre.length) this.#masked.show(maskHeading(state), masked(state));
     else this.#masked.clear();
   }
 
   #list(name) {
+    const row = (item) => {
+      const { view, genre, like } = current();
+      return linkedRow(item, { mask: name === "masked" ? genre : [], namesSeed: view && like.length > 1 });
+    };
     const onAnswer = (answer) => {
-      if (name === "plain") this.#plain.note = rankedBy(answer?.model);
-      if (answer?.version) this.#follow(answer.version);
+      if (name === "plain")
+        this.#plain.note = rankedBy(answer, this.#subject === "basket" && "you like something");
       this.#compare();
     };
-    return new ItemList(name, { onAnswer, onPoint: (id) => this.#map.point(id) });
-  }
-
-  /** A new version has another map, and may have more genres. */
-  #follow(version) {
-    const known = this.#version ?? this.#map.version ?? version;
-    this.#version = version;
-    if (known === version) return;
-    for (const part of [this.#map, this.#chips]) {
-      part.clear();
-      part.show();
-    }
+    return new ItemList(name, { row, onAnswer, onPoint: (id) => this.#map.point(id) });
   }
 
   #compare() {
@@ -109,6 +106,11 @@ export class Explore {
   }
 }
 
+function basketSide(side, heading, prompt) {
+  const actions = { onAdd: (item) => putInBasket(item.id, side), onRemove: (id) => putInBasket(id, null) };
+  return new TokenBox(side, { heading, prompt, ...actions });
+}
+
 function header(answer) {
   const item = requests.itemIn(answer);
   return item ? itemHeader(item) : notice("alert", "Not found", "This item is unknown or hidden.");
@@ -117,9 +119,4 @@ function header(answer) {
 function nameTab(answer) {
   const item = answer && requests.itemIn(answer);
   document.title = item ? `${fullNameOf(item)} · sagerec` : "sagerec";
-}
-
-function rankedBy(model) {
-  if (model === "popular") return "Popular, until you like something";
-  return model ? `by ${model}` : "";
 }

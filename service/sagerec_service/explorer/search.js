@@ -4,7 +4,7 @@ import { Newest } from "./api.js";
 import { announce, html, icon, redraw } from "./dom.js";
 import { itemName } from "./item.js";
 import * as requests from "./requests.js";
-import { sentence } from "./words.js";
+import { sentence } from "./format.js";
 
 const SUGGESTIONS = 8;
 const MAX_LENGTH = 200;
@@ -59,17 +59,11 @@ export class SearchBox {
 
   #search() {
     const text = this.#input.value.trim();
-    this.#arrival = this.#find(text).then(
+    this.#arrival = this.#newest.send(requests.search(text, SUGGESTIONS)).then(
       ({ items }) =>
         this.#offer(items, items.length ? (text ? "" : "Most taken") : `Nothing matches “${text}”.`),
       (error) => this.#offer([], `The search failed. ${sentence(error.message)}`),
     );
-  }
-
-  /** Text that is in no title may be an id, which is all that some catalogues have. */
-  async #find(text) {
-    const found = await this.#newest.send(requests.search(text, SUGGESTIONS));
-    return found.items.length || !text ? found : this.#newest.send(requests.withId(text));
   }
 
   #offer(items, message) {
@@ -86,8 +80,18 @@ export class SearchBox {
 
   #option(item, place) {
     const events = { onclick: () => this.#pick(item), onmousemove: () => this.#activate(place) };
-    const genres = html("span", { class: "genres" }, item.genres.join(", "));
-    return html("li", { id: `${this.#list.id}-${place}`, role: "option", ...events }, itemName(item), genres);
+    const facts = [
+      item.title && `id ${item.id}`,
+      item.available === false && "unavailable",
+      item.genres.join(", "),
+    ];
+    const details = html("span", { class: "details" }, facts.filter(Boolean).join(" · "));
+    return html(
+      "li",
+      { id: `${this.#list.id}-${place}`, role: "option", ...events },
+      itemName(item),
+      details,
+    );
   }
 
   #activate(place) {

@@ -2,7 +2,7 @@
 
 import { html } from "./dom.js";
 import { go } from "./state.js";
-import { capitalised } from "./words.js";
+import { capitalised } from "./format.js";
 
 const PAUSE_MS = 120;
 

@@ -1,10 +1,15 @@
 // The URL is the only state. Everything that changes what is shown goes through `go`.
 
 import { html } from "./dom.js";
+import { remembered } from "./storage.js";
 
 export const PAGE = 10;
 export const MAX_RESULTS = 1000;
 
+/** These belong to the tab, and not to one entry of its history, so Back never undoes them. */
+const COLLECTED = ["like", "unlike", "history"];
+
+const collected = remembered("sessionStorage", "collected");
 const destinations = new WeakMap();
 
 /** What the URL leaves out is null, so that the service's own default applies. */
@@ -13,15 +18,18 @@ export function current() {
   const list = (name) => [...new Set(query.getAll(name))].filter(Boolean);
   const k = within(query.get("k"), 1, MAX_RESULTS);
   return {
-    view: ["basket", "model"].find((view) => view === query.get("view")) ?? null,
+    view: ["basket", "visitor", "model"].find((view) => view === query.get("view")) ?? null,
     item: query.get("item") || null,
     genre: list("genre"),
+    match: query.get("match") === "all" ? "all" : null,
     strict: query.get("strict") === "false" ? false : null,
+    filter: query.get("filter") || null,
     likeness: within(query.get("likeness"), 0, 1),
     diversity: within(query.get("diversity"), 0, 1),
     k: k && Math.round(k),
     like: list("like"),
     unlike: list("unlike"),
+    history: query.getAll("history").filter(Boolean),
     figure: query.get("figure"),
   };
 }
@@ -30,7 +38,10 @@ export function current() {
 export function go(changes) {
   const isMove = "view" in changes;
   const url = urlWith(changes);
-  history[isMove && url !== location.href ? "pushState" : "replaceState"](null, "", url);
+  if (isMove) dispatchEvent(new Event("leave"));
+  if (isMove && url !== location.href) history.pushState(null, "", url);
+  else history.replaceState(history.state, "", url);
+  saveCollected();
   dispatchEvent(new CustomEvent("statechange", { detail: { isMove } }));
 }
 
@@ -79,6 +90,20 @@ function within(text, low, high) {
   return Number.isNaN(number) ? null : Math.min(high, Math.max(low, number));
 }
 
+function saveCollected() {
+  collected.set(JSON.stringify(current(), COLLECTED));
+}
+
+function restoreCollected() {
+  history.replaceState(history.state, "", urlWith(JSON.parse(collected.get())));
+}
+
+// A link that someone opens brings its own basket, if it has one.
+const isOpenedLink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+if (isOpenedLink && COLLECTED.some((name) => current()[name].length)) saveCollected();
+else restoreCollected();
+
+addEventListener("popstate", restoreCollected);
 onChange(() => {
   for (const anchor of document.links) {
     if (destinations.has(anchor)) anchor.href = urlWith(destinations.get(anchor));

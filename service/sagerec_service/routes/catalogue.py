@@ -16,7 +16,7 @@ router = Router("Catalogue")
 
 
 class Search(Strict):
-    q: str = Field("", max_length=200, examples=["toy sto"])
+    q: str = Field("", max_length=200)
     """Words of a title or their beginnings, or a part of an id. Typos are forgiven."""
     k: int = Field(10, ge=1, le=MAX_RESULTS)
     """How many items to return."""

@@ -1,6 +1,6 @@
 """The parameters that ordinary handlers have in common."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
 
@@ -11,6 +11,11 @@ from sagerec_service.state import AppState
 # In an example, these stand for items and genres of the store being served. /openapi.json fills them in.
 EXAMPLE_ITEMS = ("{item 1}", "{item 2}", "{item 3}")
 EXAMPLE_GENRE = "{genre}"
+
+
+def path_example(value: str) -> Any:
+    """Swagger UI fills a field in from this form of example only."""
+    return Path(openapi_examples={"example": {"value": value}})
 
 
 async def _state(request: Request) -> AppState:
@@ -25,6 +30,6 @@ async def _recommender(request: Request) -> Recommender:
 State = Annotated[AppState, Depends(_state)]
 CurrentRecommender = Annotated[Recommender, Depends(_recommender)]
 """Gives 503 while there is no model."""
-ServedItemId = Annotated[Id, Path(examples=[EXAMPLE_ITEMS[0]])]
-EditedItemId = Annotated[Id, Path(examples=["example-item"])]
+ServedItemId = Annotated[Id, path_example(EXAMPLE_ITEMS[0])]
+EditedItemId = Annotated[Id, path_example("example-item")]
 """Its example is no real item, so that trying a route out changes none."""

@@ -5,14 +5,14 @@ import time
 from asyncio import Future
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Response
 from pydantic import BaseModel, Field
 
 from sagerec_index.live.events.rows import rows_of
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.events import LoggedId, NewEvents, Receipt
 from sagerec_service.access import Access
-from sagerec_service.routes.common import EXAMPLE_ITEMS, State
+from sagerec_service.routes.common import EXAMPLE_ITEMS, State, path_example
 from sagerec_service.routing import FastRequest, Router, json_body
 from sagerec_service.state import EVENTS_INTERVAL
 
@@ -20,7 +20,7 @@ log = logging.getLogger("sagerec.service")
 
 router = Router("Events")
 
-UserId = Annotated[LoggedId, Path(examples=["example-user"])]
+UserId = Annotated[LoggedId, path_example("example-user")]
 _CLICK = {"user_id": "example-session", "item_id": EXAMPLE_ITEMS[0], "event": "view"}
 
 

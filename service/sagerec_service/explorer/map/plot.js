@@ -14,7 +14,7 @@ export class Plot {
   #pinned = [];
   #named = null;
   #spotlight = svg("g", { class: "spotlight" });
-  #threads = svg("g", { class: "threads" });
+  #links = svg("g", { class: "links" });
   #canvas = svg("svg", { preserveAspectRatio: "none" });
   #pins = html("div", {});
   #label = html("div", {});
@@ -24,7 +24,7 @@ export class Plot {
   constructor(groups) {
     this.#points = groups.flatMap((group) => group.points);
     const bySize = groups.toSorted((a, b) => b.points.length - a.points.length);
-    this.#canvas.append(svg("g", { class: "dots" }, bySize.map(dots)), this.#spotlight, this.#threads);
+    this.#canvas.append(svg("g", { class: "dots" }, bySize.map(dots)), this.#spotlight, this.#links);
     this.element.classList.toggle("sparse", this.#points.length < FEW_POINTS);
     this.element.addEventListener("pointermove", (event) => this.#hover(event, this.#nearest(event)));
     this.element.addEventListener("pointerleave", (event) => this.#hover(event, null));
@@ -42,8 +42,9 @@ export class Plot {
     const pins = Object.entries(kinds).flatMap(([kind, points]) => points.map((point) => pin(kind, point)));
     const tied = kinds.seed.length === 1 ? ["plain", "masked"] : [];
     this.#pins.replaceChildren(...pins);
-    this.#threads.replaceChildren(...tied.map((kind) => threads(kind, kinds.seed[0], kinds[kind])));
+    this.#links.replaceChildren(...tied.map((kind) => links(kind, kinds.seed[0], kinds[kind])));
     if (this.camera.zoom > 1) this.camera.frame(this.#pinned);
+    this.#placePins();
     this.name(null);
   }
 
@@ -56,7 +57,8 @@ export class Plot {
     if (point === this.#named) return;
     this.#named = point;
     this.element.classList.toggle("pointing", Boolean(point));
-    this.#label.replaceChildren(...(point ? [pin("pointed", point), label(point)] : []));
+    const shown = point && { ...point, ...this.camera.nearestInView(point) };
+    this.#label.replaceChildren(...(shown ? [pin("pointed", shown), label(shown)] : []));
   }
 
   #project() {
@@ -66,6 +68,18 @@ export class Plot {
       this.element.style.setProperty(`--${name}`, value);
     }
     this.element.classList.toggle("zoomed", zoom > 1);
+    this.#placePins();
+  }
+
+  /** A pin whose item lies outside the view waits at the edge, on that side. */
+  #placePins() {
+    this.#pinned.forEach((point, place) => {
+      const { x, y } = this.camera.nearestInView(point);
+      const { style, classList } = this.#pins.children[place];
+      style.setProperty("--x", x);
+      style.setProperty("--y", y);
+      classList.toggle("outside", x !== point.x || y !== point.y);
+    });
   }
 
   #hover(event, point) {
@@ -86,10 +100,13 @@ export class Plot {
     const [across, down] = [this.element.clientWidth, this.element.clientHeight].map(
       (size) => size / this.camera.span,
     );
-    const pixels = (point) => Math.hypot((point.x - x) * across, (point.y - y) * down);
-    const within = (points, reach) =>
-      points.filter((point) => pixels(point) < reach).sort((a, b) => pixels(a) - pixels(b));
-    return within(this.#pinned, REACH_PIXELS / 2)[0] ?? within(this.#points, REACH_PIXELS)[0] ?? null;
+    const toDot = (point) => Math.hypot((point.x - x) * across, (point.y - y) * down);
+    const toPin = (point) => toDot(this.camera.nearestInView(point));
+    const closest = (points, pixels, reach) =>
+      points.filter((point) => pixels(point) < reach).sort((a, b) => pixels(a) - pixels(b))[0];
+    return (
+      closest(this.#pinned, toPin, REACH_PIXELS / 2) ?? closest(this.#points, toDot, REACH_PIXELS) ?? null
+    );
   }
 }
 
@@ -100,7 +117,7 @@ function dots({ points, colour }) {
   return svg("path", { d: points.map((point) => `M${at(point)}h1`).join(""), "--colour": colour });
 }
 
-function threads(kind, seed, points) {
+function links(kind, seed, points) {
   return svg("path", { class: kind, d: points.map((point) => `M${at(seed)}L${at(point)}`).join("") });
 }
 

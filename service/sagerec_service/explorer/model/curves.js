@@ -1,8 +1,7 @@
 // The training curve. Positions are percentages, so the charts fit any width and their text keeps its size.
 
 import { html, svg } from "../dom.js";
-import { notice } from "../notices.js";
-import { count } from "../words.js";
+import { count } from "../format.js";
 
 const SERIES = { loss: "Training loss", validation: "Validation score" };
 const GRID_STEPS = 3;
@@ -14,8 +13,7 @@ export function curves(curve) {
       .filter(({ value }) => value !== null);
     return points.length > 0 && chart(series, heading, points);
   });
-  const none = !curve.length && notice("clock", "No training curve", "This version recorded none.");
-  return html("div", { class: "curves" }, charts, none);
+  return html("div", { class: "curves" }, charts);
 }
 
 function chart(series, heading, points) {

@@ -19,3 +19,15 @@ export function duration(seconds) {
   if (seconds < 120) return `${Math.round(seconds)} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
+
+export const percent = (share, decimals = 1) => `${(100 * share).toFixed(decimals)}%`;
+
+/** "A, B and C", or with "or". */
+export function listed(names, word = "and") {
+  return new Intl.ListFormat("en-GB", { type: word === "or" ? "disjunction" : "conjunction" }).format(names);
+}
+
+export function attributeValue(value) {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  return Array.isArray(value) ? value.join(", ") : String(value);
+}

@@ -4,7 +4,7 @@ import { html, redraw } from "./dom.js";
 import { Region } from "./region.js";
 import * as requests from "./requests.js";
 import { current, go, toggled } from "./state.js";
-import { count } from "./words.js";
+import { count, listed } from "./format.js";
 
 const MAX_OFFERED = 24;
 
@@ -21,9 +21,11 @@ export class GenreChips {
     onchange: () => go({ strict: this.#strict.checked ? null : false }),
   });
   #clear = html("button", { class: "text-button", onclick: () => this.#empty() }, "Clear");
+  #match = html("span", { class: "switch", role: "group", "aria-label": "Genres that an item needs" });
   #options = html(
     "span",
     { class: "mask-options" },
+    this.#match,
     html("label", { title: "When off, the mask only steers" }, this.#strict, "Only these genres"),
     this.#clear,
   );
@@ -45,10 +47,6 @@ export class GenreChips {
     this.#draw();
   }
 
-  clear() {
-    this.#region.clear();
-  }
-
   #offer(genres) {
     this.#genres = genres.toSorted(new Intl.Collator(undefined, { numeric: true }).compare);
     this.#filter.placeholder = `Find among ${count(genres.length)} genres`;
@@ -57,7 +55,7 @@ export class GenreChips {
   }
 
   #draw() {
-    const { genre: chosen, strict } = current();
+    const { genre: chosen, match, strict } = current();
     const wanted = this.#filter.value.trim().toLowerCase();
     const matches = this.#genres.filter((genre) => genre.toLowerCase().includes(wanted));
     const offered = new Set([...matches.slice(0, MAX_OFFERED), ...chosen]);
@@ -68,6 +66,8 @@ export class GenreChips {
     redraw(this.#chips, chips, note && html("span", { class: "note" }, note));
     this.#options.hidden = chosen.length === 0;
     this.#strict.checked = strict === null;
+    this.#match.hidden = chosen.length < 2 || strict === false;
+    redraw(this.#match, matchButton("Any of them", null, match), matchButton("All of them", "all", match));
   }
 
   /** On a phone the chips are one row that scrolls. */
@@ -77,9 +77,18 @@ export class GenreChips {
   }
 
   #empty() {
-    go({ genre: [], strict: null });
+    go({ genre: [], match: null, strict: null });
     this.#chips.querySelector("button")?.focus();
   }
+}
+
+export function maskHeading({ genre, match, strict }) {
+  if (strict === false) return `Towards ${listed(genre)}`;
+  return `Through ${listed(genre, match === "all" ? "and" : "or")}`;
+}
+
+function matchButton(label, match, chosen) {
+  return html("button", { "aria-pressed": match === chosen, onclick: () => go({ match }) }, label);
 }
 
 function chip(genre, isChosen) {

@@ -2,12 +2,12 @@
 
 import { html, iconButton } from "./dom.js";
 import { current, go, onChange } from "./state.js";
-import { fullNameOf } from "./words.js";
+import { fullNameOf } from "./format.js";
 
 const VERBS = { like: "Like", unlike: "Dislike" };
 
 /** An item is on one side at most. A side of null takes it out. */
-export function vote(id, side) {
+export function putInBasket(id, side) {
   const state = current();
   const lists = Object.keys(VERBS).map((name) => {
     const others = state[name].filter((other) => other !== id);
@@ -16,7 +16,7 @@ export function vote(id, side) {
   go(Object.fromEntries(lists));
 }
 
-export function voteButtons(item) {
+export function likeButtons(item) {
   const state = current();
   const buttons = Object.entries(VERBS).map(([side, verb]) =>
     iconButton(side, `${verb} ${fullNameOf(item)}`, {
@@ -24,15 +24,15 @@ export function voteButtons(item) {
       value: item.id,
       "data-side": side,
       "aria-pressed": state[side].includes(item.id),
-      onclick: () => vote(item.id, current()[side].includes(item.id) ? null : side),
+      onclick: () => putInBasket(item.id, current()[side].includes(item.id) ? null : side),
     }),
   );
-  return html("span", { class: "votes" }, buttons);
+  return html("span", { class: "like-buttons" }, buttons);
 }
 
 onChange(() => {
   const state = current();
-  for (const button of document.querySelectorAll(".votes button")) {
+  for (const button of document.querySelectorAll(".like-buttons button")) {
     button.ariaPressed = state[button.dataset.side].includes(button.value);
   }
 });
