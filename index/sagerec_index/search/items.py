@@ -1,8 +1,9 @@
 """Searches the live catalogue. Changed titles go into small segments of their own, beside the version's."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,11 @@ from sagerec_index.version.version import Version
 _CODE = re.compile(r"(?=.*\d)(?=.*\D)\S+")  # such as B12, which means an id before any title
 
 
+class _Place(NamedTuple):
+    segment: Segment
+    number: int
+
+
 class ItemSearch:
     def __init__(self, version: Version, items: LiveItems) -> None:
         trained, self._interactions = version.catalogue, version.interactions
@@ -33,8 +39,8 @@ class ItemSearch:
             self._interactions.popularity,
         )
         self._live: list[Segment] = []
-        self._places: dict[int, tuple[Segment, int]] = {}
-        """Where the current title of each added or retitled row is."""
+        self._replaced: dict[int, _Place | None] = {}
+        """The rows that were added, retitled or hidden, and where their titles now are."""
         self._revision: int | None = None
         self._lock = Lock()
 
@@ -69,7 +75,7 @@ class ItemSearch:
 
     def _has_number(self, row: int, text: str) -> bool:
         """Someone who types 300 more likely means the film than the id."""
-        return text.isdecimal() and text in words_of(self._items.catalogue.item(row).title)
+        return text.isdecimal() and text in words_of(self._items.catalogue.facts(row).title)
 
     def _best(self, hits_in: Callable[[Segment], list[Hit]]) -> list[int]:
         return [hit.row for hit in sorted(h for s in (self._trained, *self._live) for h in hits_in(s))]
@@ -79,26 +85,31 @@ class ItemSearch:
         if self._revision == items.revision:
             return
         changes = None if self._revision is None else items.changed_since(self._revision)
-        if changes is None:
-            self._live, self._places, self._trained.current[:] = [], {}, True
-        touched: Iterable[int] = (
-            {*catalogue.edited, *catalogue.hidden} if changes is None else changes.touched
+        touched = (
+            {*catalogue.edited, *catalogue.hidden, *self._replaced} if changes is None else changes.touched
         )
         retitled = {}
         for row in touched:
-            item = None if row in catalogue.hidden else catalogue.item(row)
-            if row in self._places:
-                segment, place = self._places.pop(row)
-                segment.current[place] = False
-            is_trained = (
-                item is not None and row in self._trained.rows and item.title == self._trained.title(row)
-            )
-            self._trained.current[row : row + 1] = is_trained
-            if item and not is_trained:
-                retitled[row] = item.id, item.title
+            if (
+                row in catalogue.edited or row in catalogue.hidden or row in self._replaced
+            ):  # or only restocked
+                retitled |= self._retire(row)
         if retitled:
             self._add(retitled)
         self._revision = items.revision
+
+    def _retire(self, row: int) -> dict[int, tuple[str, str]]:
+        """Marks the row's outdated title. Returns its id and new title, if it needs a place for them."""
+        catalogue, trained = self._items.catalogue, self._trained
+        if place := self._replaced.pop(row, None):
+            place.segment.current[place.number] = False
+        title = None if row in catalogue.hidden else catalogue.facts(row).title
+        is_as_trained = row in trained.rows and title == trained.title(row)
+        trained.current[row : row + 1] = is_as_trained
+        if is_as_trained:
+            return {}
+        self._replaced[row] = None
+        return {} if title is None else {row: (catalogue.id(row), title)}
 
     def _add(self, named: dict[int, tuple[str, str]]) -> None:
         """Takes in the segments that are not much larger, so there are few, and each is rarely rebuilt."""
@@ -114,4 +125,4 @@ class ItemSearch:
         indexes = TitleIndex.of(titles), IdIndex.of(ids)
         segment = Segment(rows, titles.__getitem__, ids.__getitem__, *indexes, years, popularity)
         self._live.append(segment)
-        self._places |= {row: (segment, place) for place, row in enumerate(rows)}
+        self._replaced |= {row: _Place(segment, number) for number, row in enumerate(rows)}

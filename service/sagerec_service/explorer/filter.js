@@ -65,8 +65,12 @@ export class FilterBox {
 
   async #try() {
     const filter = this.#input.value.trim() ? this.#input.value : null;
-    const probe = filter && this.#newest.send(this.#query({ ...current(), filter, k: 1 }));
-    const error = await probe?.then(() => null, (error) => error); // prettier-ignore
+    let error;
+    try {
+      if (filter) await this.#newest.send(this.#query({ ...current(), filter, k: 1 }));
+    } catch (refusal) {
+      error = refusal;
+    }
     const isRefused = error?.option === "filter";
     this.#input.ariaInvalid = isRefused ? true : null;
     redraw(this.#fault, isRefused && fault(filter, error.message));
@@ -74,11 +78,15 @@ export class FilterBox {
   }
 
   #offer({ attributes }) {
-    const all = [...attributes, { name: "year", type: "number" }];
-    this.#input.placeholder = `For example: ${example(all)}`;
-    return all.slice(0, MAX_NAMES).map(({ name, type }) => {
+    this.#input.placeholder = `For example: ${example(attributes)}`;
+    return [...attributes.slice(0, MAX_NAMES), { name: "year", type: "number" }].map(({ name, type }) => {
       const onclick = () => {
-        this.#input.setRangeText(`${name} `, this.#input.selectionStart, this.#input.selectionEnd, "end");
+        this.#input.setRangeText(
+          `${spelled(name)} `,
+          this.#input.selectionStart,
+          this.#input.selectionEnd,
+          "end",
+        );
         this.#input.focus();
       };
       return html("button", { class: "text-button", title: `Insert ${name} (${type})`, onclick }, name);
@@ -86,10 +94,18 @@ export class FilterBox {
   }
 }
 
+/** A filter that works on this catalogue. */
 function example(attributes) {
-  const { name } = attributes.find(({ type }) => type === "number");
-  return name === "year" ? "year >= 1990 and year < 2000" : `${name} < 20 or ${name} is null`;
+  const number = attributes.find(({ type, min }) => type === "number" && min != null);
+  const text = attributes.find(({ type, common }) => type === "text" && common.length);
+  const parts = [
+    number && `${spelled(number.name)} <= ${Number(((number.min + number.max) / 2).toPrecision(1))}`,
+    text && `${spelled(text.name)} != '${text.common[0].value.replaceAll("'", "''")}'`,
+  ];
+  return parts.filter(Boolean).join(" and ") || "year >= 1990 and year < 2000";
 }
+
+const spelled = (name) => (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) ? name : `"${name.replaceAll('"', '""')}"`);
 
 /** The service names the place of a mistake, and the filter is shown again with that place marked. */
 function fault(filter, message) {

@@ -6,10 +6,11 @@ from rapidfuzz.distance import OSA
 
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
-from sagerec_index.schema.edits import Edit
+from sagerec_index.schema.edits import Edit, ItemFields
+from sagerec_index.search.items import ItemSearch
 from sagerec_index.version.id_index import IdIndex, plain_id
 from sagerec_index.version.title_index import Spellings
-from tests import planted
+from tests import planted, stores
 
 # Each title is taken by more people than those after it.
 TITLES = {
@@ -123,6 +124,22 @@ def test_live_titles_are_searched_like_trained_ones(version):
     assert found(recommender, "stragner 2") == found(recommender, "n7") == ["N-77"]
     assert found(recommender, "neighbour") == ["f13"]
     assert found(recommender, "f12") == []
+
+
+def test_search_follows_each_change_as_a_fresh_one_would(tmp_path):
+    store, rng = stores.at(tmp_path), np.random.default_rng(0)
+    stores.publish(store)
+    following, edits = store.open(), store.edits
+    for step in range(60):
+        id, title = str(rng.choice([1, 2, 3, 4, 5, *range(900, 910)])), f"Film {rng.choice(['red', 'green'])}"
+        if step % 3 == 2 and following.catalogue.row(id) is not None:
+            edits.hide(id) if step % 2 else edits.drop(id)
+        else:
+            edits.put(id, ItemFields(title=title))
+        fresh = ItemSearch(following.version, following.items)
+        for text in ("red", "grene", "film 198", "90"):
+            assert following.search(text, 50) == fresh.search(text, 50)
+    assert following.search("red")
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
