@@ -64,10 +64,15 @@ def train(
 
     if process_group.is_assistant():
         publish.assist(settings.part(TrainSettings))
-    else:
+        return
+    try:
         train_aloud(
             data or None, items, settings, force=force, skip_unchanged=skip_unchanged, candidate=candidate
         )
+    except publish.SkippedError as error:
+        if not skip_unchanged:
+            raise
+        say(f"Skipped: {error}")
 
 
 @training_options

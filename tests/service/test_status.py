@@ -25,6 +25,17 @@ def test_a_service_without_a_model_waits_for_one(tmp_path, start):
     assert metric(client, "sagerec_workers_ready") == 1
 
 
+def test_a_worker_whose_only_version_is_cut_short_refuses_and_raises_the_alarm(store, serve):
+    with serve(store).client() as client:
+        assert len(ids(client.get("/similar/1"))) == 10
+        for file in (store.backend.versions / store.versions()[0].name).rglob("*.npy"):
+            file.write_bytes(b"")
+        wait_until(lambda: metric(client, "sagerec_store_problem") == 1)
+        for path in ("/similar/1", "/similar/2", "/items", "/readyz"):
+            assert client.get(path).status_code == 503
+        assert metric(client, "sagerec_workers_ready") == 0
+
+
 def test_a_damaged_version_is_reported_and_the_old_one_serves_on(store, start):
     first, second = store.versions()[0].name, stores.publish(store).version
     max((store.backend.versions / second).iterdir(), key=lambda file: file.stat().st_size).write_bytes(b"")

@@ -47,6 +47,7 @@ class LocalBackend:
                 pending.replace(self.root / name)
             finally:
                 pending.unlink(missing_ok=True)
+            self._hand_over_all()
             _flush(self.root)
 
     def add(self, name: str, folder: Path) -> None:
@@ -99,8 +100,11 @@ class LocalBackend:
             yield
         finally:
             lock.release()
-            with suppress(OSError):
-                self._hand_over(path for pattern in _OWN_FILES for path in self.root.glob(pattern))
+            self._hand_over_all()
+
+    def _hand_over_all(self) -> None:
+        with suppress(OSError):
+            self._hand_over(path for pattern in _OWN_FILES for path in self.root.glob(pattern))
 
     def _hand_over(self, paths: Iterable[Path]) -> None:
         """What root writes goes to the store's owner, whose service could not use it otherwise."""

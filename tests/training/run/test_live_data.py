@@ -153,3 +153,13 @@ def test_a_run_completes_a_deletion_however_it_ends(train, store, outcome, momen
             train(rows[:100], on_read=on_read)
     assert (knowing(store, "alice@example.org"), bool(store.events.erasures(pending=True))) == (0, False)
     assert store.open().answer(RecommendQuery(user_id="alice@example.org")).model == "popular"
+
+
+def test_a_scheduled_run_does_not_undo_a_rollback_that_came_while_it_trained(train, store, monkeypatch):
+    first = train()
+    train(EVENTS[1:])
+    send(store, [("newcomer", "1")])
+    monkeypatch.setattr(pipeline, "build", lambda *given: store.rollback() and stores.build(*given))
+    with pytest.raises(UnchangedError, match="rolled back"):
+        train(EVENTS[1:], skip_unchanged=True)
+    assert store.open().manifest == first

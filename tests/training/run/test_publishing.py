@@ -169,3 +169,10 @@ def test_without_its_ledger_a_failed_run_deletes_nothing_and_the_gate_still_guar
     with pytest.raises(RejectedError):
         train(EVENTS[:1200])
     assert empty.backend.names() == names
+
+
+def test_an_export_that_has_lost_its_times_is_rejected(train, empty, builds, tmp_path):
+    train()
+    (tmp_path / "pairs.csv").write_text("\n".join(["user_id,item_id", *(f"{u},{i}" for u, i, _ in EVENTS)]))
+    with pytest.raises(RejectedError, match="has 0 timed events from files"):
+        train_and_publish(tmp_path / "pairs.csv", tmp_path / "items.csv", empty, TrainSettings())

@@ -99,9 +99,15 @@ class Dataset:
         ):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
-        described = {"a title": items.titles, "a genre": items.genres}
+        described = {
+            "a title": items.titles,
+            "a genre": items.genres,
+            "a tag": items.tags,
+            "a description": items.descriptions,
+        }
         counts = {f"items with {name}": sum(map(bool, column)) for name, column in described.items()}
         counts |= {f"{name} from files": count for name, count in self.files.counts.items()}
+        counts["timed events from files"] = counts.get("events from files", 0) if self.timed else 0
         for name, column in items.attributes.items():
             counts[f"items with the attribute {name}"] = sum(value is not None for value in column.values)
         return DataSummary(

@@ -78,6 +78,8 @@ def train_and_publish(
             draft = pipeline.build(dataset, settings, folder, progress)
             if flaws := flaws_of(draft):
                 _reject(store, draft.contents, flaws)
+            if skip_unchanged:  # this export may have been rolled back during the training
+                _require_news(store, inputs, force, candidate)
             verdict = _pass_gate(store, draft.contents, force)
             manifest = store.publish(folder, draft.contents, verdict, candidate=candidate)
         published.append(manifest.version)
@@ -160,10 +162,13 @@ def _waiting_for_events(data: Data | None) -> Iterator[None]:
     """A new site has too few events at first, which is no failure. Too small an export is one."""
     try:
         yield
-    except TooLittleDataError as error:
+    except TooLittleDataError:
         if data is not None:
             raise
-        raise SkippedError(f"no DATA was given, and the store has too few events so far: {error}") from None
+        raise SkippedError(
+            "no DATA was given, and the store has too few events so far. "
+            "Training can start once someone has liked two different items."
+        ) from None
 
 
 @contextmanager
