@@ -37,7 +37,7 @@ class AppState:
         self.counters = counters
         store.events.is_served = True
         self.event_writer = EventWriter(store.events, counters)
-        self.watcher = VersionWatcher(store)
+        self.watcher = VersionWatcher(store, on_damage=queries.redis.retract if queries.redis else None)
         self.has_read_store = Event()
         """Set once the store has been read, whether or not it holds a model."""
         self._announced = ""

@@ -2,6 +2,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
+import redis
 import yaml
 
 from sagerec_index.query.recommender import Recommender
@@ -34,6 +35,15 @@ def test_a_worker_whose_only_version_is_cut_short_refuses_and_raises_the_alarm(s
         for path in ("/similar/1", "/similar/2", "/items", "/readyz"):
             assert client.get(path).status_code == 503
         assert metric(client, "sagerec_workers_ready") == 0
+
+
+def test_answers_that_may_have_come_from_a_damaged_file_leave_redis(store, start, redis_server):
+    client, shared = start(store, redis_url=redis_server.url), redis.from_url(redis_server.url)
+    client.get("/similar/1")
+    wait_until(shared.dbsize)
+    with stores.file_of(store, store.open().manifest).open("r+b") as stream:
+        stream.write(b"\xff" * 1000)
+    wait_until(lambda: not shared.dbsize())
 
 
 def test_a_damaged_version_is_reported_and_the_old_one_serves_on(store, start):

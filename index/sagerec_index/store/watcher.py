@@ -90,13 +90,15 @@ class VersionWatcher:
     A store that fails shows in `problem`, and raises nothing.
     """
 
-    def __init__(self, store: WatchedStore, opens_held: bool = True) -> None:
+    def __init__(
+        self, store: WatchedStore, opens_held: bool = True, on_damage: Callable[[], None] | None = None
+    ) -> None:
         self.current: Recommender | None = None
         self.held: dict[str, Recommender] = {}
         """By holder: the versions that `Store.hold` keeps open beside the live one."""
         self.ledger = Ledger()
         """As of the last refresh."""
-        self._store, self._opens_held = store, opens_held
+        self._store, self._opens_held, self._on_damage = store, opens_held, on_damage
         self._ledger_text: bytes | None = None
         self._open: dict[str, _OpenVersion] = {}
         """Replaced and never changed, because other threads go through it."""
@@ -181,6 +183,8 @@ class VersionWatcher:
                 self.held = {key: r for key, r in self.held.items() if r is not opened.recommender}
                 if self.current is opened.recommender:
                     self.current = None
+                if self._on_damage:
+                    self._on_damage()
 
     def _read_ledger(self) -> None:
         text = self._store.ledger_text()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from contextlib import suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ _PROBE_INTERVAL = 1.0
 _MAX_ANSWER_BYTES = 256 * 2**10
 _MAX_QUEUED_BYTES = 2 * 2**20
 _SEAL_BYTES = 8
+_RETRACTABLE = 10_000  # more than a worker computes before it notices a damaged file
 _MAX_CREDIT, _CREDIT_FOR_A_HIT = 1000, 3
 _SAMPLED = 8  # of the 256 values of a key's first byte
 
@@ -42,6 +44,8 @@ class RedisCache:
         self._seconds = seconds
         self._reads: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
         self._writes: list[_Command] = []
+        self._latest_keys: deque[bytes] = deque(maxlen=_RETRACTABLE)
+        self._must_retract = False
         self._queued_bytes = 0
         self._has_work = asyncio.Event()
         self.tried = asyncio.Event()
@@ -82,8 +86,13 @@ class RedisCache:
             self._counters.add("redis_lost_writes")
             return
         self._writes.append((b"SET", self._prefix + key, _seal(key, answer) + answer, b"EX", self._seconds))
+        self._latest_keys.append(self._writes[-1][1])
         self._queued_bytes += len(answer)
         self._has_work.set()
+
+    def retract(self) -> None:
+        """Soon deletes this worker's latest answers, which may have come from a damaged file. Thread-safe."""
+        self._must_retract = True
 
     async def run(self) -> None:
         while True:
@@ -120,6 +129,10 @@ class RedisCache:
             async with asyncio.timeout(_PROBE_INTERVAL):
                 await self._has_work.wait()
         self._has_work.clear()
+        if self._must_retract and self._latest_keys:
+            self._writes.append((b"DEL", *self._latest_keys))
+            self._latest_keys.clear()
+        self._must_retract = False
         keys = [key for key, _ in self._reads]
         writes, self._writes, self._queued_bytes = self._writes, [], 0
         self._release_reads(len(keys), await self._round_trip(keys or [self._prefix], writes))
