@@ -129,7 +129,10 @@ def test_live_titles_are_searched_like_trained_ones(version):
 def test_search_follows_each_change_as_a_fresh_one_would(tmp_path):
     store, rng = stores.at(tmp_path), np.random.default_rng(0)
     stores.publish(store)
-    following, edits = store.open(), store.edits
+    version, edits = store.open().version, store.edits
+    follower = edits.follow(version)
+    follower.catch_up([])
+    following = Recommender(version, follower.items)
     for step in range(60):
         id, title = str(rng.choice([1, 2, 3, 4, 5, *range(900, 910)])), f"Film {rng.choice(['red', 'green'])}"
         if step % 3 == 2 and following.catalogue.row(id) is not None:
