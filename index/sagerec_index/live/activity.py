@@ -82,8 +82,8 @@ class Activity:
         with self._lock:
             self._pending.append(takings)
 
-    def advance(self) -> bool:
-        """Returns whether `state` has changed."""
+    def advance(self, prepare: Callable[[SiteState], object] = lambda _: None) -> bool:
+        """Returns whether `state` has changed. A new one goes through `prepare` before any query sees it."""
         with self._lock:
             if self._waiting and self._catalogue_size != self._catalogue.size:
                 events, people = zip(*self._waiting, strict=True)
@@ -93,7 +93,8 @@ class Activity:
             if not self._pending:
                 return False
             takings, self._pending = np.concatenate(self._pending), []
-            self.state = self._after(takings)
+            prepare(state := self._after(takings))
+            self.state = state
             return True
 
     def forget(self, erased_among: Callable[[Array], Array]) -> None:

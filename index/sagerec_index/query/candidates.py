@@ -10,7 +10,7 @@ import numpy as np
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import TREND_MODEL
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.interface import FEW_BARRED, QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array, distinct, largest, without
 from sagerec_index.version.trends import HOUR, SPANS
 
@@ -19,7 +19,6 @@ Block = tuple[Array, Array]
 
 # A model's list grows in steps that don't depend on k, so pages are slices of one list.
 _FIRST_LENGTH, _GROWTH = 40, 5
-_FEW_BARRED = 3
 _DAY = SPANS.index("day")
 
 
@@ -60,10 +59,13 @@ class Search:
         rows = self.candidates()
         if not len(rows):
             return rows, np.empty(0, np.float32)
-        logits = self.steering(rows) + self.selection.boosts(rows)
-        if crowd := self.context.crowd:
-            logits = logits + crowd * self.ranker(self.signals(rows), len(rows))
-        return _by_logit(rows, np.broadcast_to(logits, rows.shape))
+        crowd = self.context.crowd
+        logits = self.ranker(self.signals(rows), len(rows)) if crowd else np.zeros(len(rows), np.float32)
+        logits *= crowd
+        for scores in self.scores.values():
+            if (steering := scores.steering(rows)) is not None:
+                logits += steering
+        return _by_logit(rows, logits + self.selection.boosts(rows))
 
     def candidates(self) -> Array:
         """The rows that the ranker sees, in ascending order."""
@@ -71,7 +73,7 @@ class Search:
         if self.among is not None:
             return without(self._admitted(), barred)
         found = [
-            rows if len(barred) <= _FEW_BARRED else without(rows, barred)[:count]
+            rows if len(barred) <= FEW_BARRED else without(rows, barred)[:count]
             for group in self.selection.groups
             for scores in self.scores.values()
             for rows, count in scores.candidates(group, len(barred))
@@ -92,9 +94,6 @@ class Search:
         for scores in self.scores.values():
             signals |= scores.signals(rows)
         return signals
-
-    def steering(self, rows: Array) -> Array | float:
-        return sum((scores.steering(rows) for scores in self.scores.values()), 0.0)
 
     def alone(self, model: str, count: int) -> Array:
         """The first rows of one model's own list, at much less cost than a search of its own."""

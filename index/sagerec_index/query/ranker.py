@@ -12,6 +12,7 @@ from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
 
 _TABLES = ("limits", "weights", "output")
+_ZERO = np.zeros((), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,10 @@ class Ranker:
 
     def logits(self, inputs: Array) -> Array:
         """[rows], from `inputs` [signals, rows]."""
-        sums = self.weights[:, :-1] @ np.minimum(np.maximum(inputs, self.limits[0]), self.limits[1])
+        inputs = np.maximum(inputs, self.limits[0])
+        sums = self.weights[:, :-1] @ np.minimum(inputs, self.limits[1], out=inputs)
         sums += self.weights[:, -1:]
-        logits: Array = sums[0] + self.output @ np.maximum(sums[1:], 0)
+        logits: Array = sums[0] + self.output @ np.maximum(sums[1:], _ZERO, out=sums[1:])
         return logits
 
     @cached_property

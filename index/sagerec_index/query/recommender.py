@@ -9,7 +9,7 @@ from math import tanh
 import numpy as np
 import orjson
 
-from sagerec_index.live.activity import Activity
+from sagerec_index.live.activity import Activity, SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.candidates import Block, Search
 from sagerec_index.query.conditions import Condition
@@ -110,14 +110,14 @@ class Recommender:
     def advance(self) -> None:
         """Lets the events and the catalogue's changes since the last call reach every list."""
         revision = self.items.revision
-        if self.activity.advance() or revision != self._epoch_revision:
+        if self.activity.advance(self.warm_up) or revision != self._epoch_revision:
             self._heads, self._epoch, self._epoch_revision = {}, next(_EPOCHS), revision
         self._epoch_position = self.activity.position
 
-    def warm_up(self) -> None:
+    def warm_up(self, site: SiteState | None = None) -> None:
         """Does ahead of time what the first queries would otherwise wait for."""
         for scorer in self.scorers.values():
-            scorer.warm_up()
+            scorer.warm_up(site or self.activity.state)
 
     def may_block(self, query: Query) -> bool:
         """Whether the person's events must first be fetched, or are very many."""

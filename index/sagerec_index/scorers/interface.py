@@ -20,6 +20,9 @@ Question = Literal["similar", "recommend", "repeat", "basket", "trending"]
 Signals = dict[str, Array | float]
 """What the ranker learns from, by name: a number for each row, or one for all."""
 
+FEW_BARRED = 3
+"""With no more barred rows than this, candidates are taken as they come, and need no order."""
+
 
 class OwnItems(NamedTuple):
     """What a person has liked, each item once, with the one that they took last at the end."""
@@ -85,9 +88,9 @@ class Scores(ABC):
         """For the ranker: rows, best first, and how many are wanted once up to `spare` have been barred."""
         yield self.best(eligible, spare + 30), 30
 
-    def steering(self, rows: Array) -> Array | float:
+    def steering(self, rows: Array) -> Array | None:
         """[rows]: what likeness, masks and dislikes add to the ranker's logits."""
-        return 0
+        return None
 
 
 class Scorer(ABC):
@@ -103,5 +106,5 @@ class Scorer(ABC):
     def scores(self, context: QueryContext) -> Scores | None:
         """None where the model has nothing to go on."""
 
-    def warm_up(self) -> None:  # noqa: B027 (most have nothing to do)
-        """Does ahead of time what the first query would otherwise wait for."""
+    def warm_up(self, site: SiteState) -> None:  # noqa: B027 (most have nothing to do)
+        """Does ahead of time what the first query with this `site` would otherwise wait for."""

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
-from sagerec_index.version.neighbours import Neighbours
+from sagerec_index.version.neighbours import Neighbours, SparseSums
 from sagerec_index.version.version import Version
 
 _CANDIDATES = 30
+# Both are logits, like the weights of content in scorers/vector.py.
+AUDIENCE_WEIGHT = 12.0
+_FAME_WEIGHT = 0.6  # for each unit of the log of an item's takers
 
 
 class NeighbourScorer(Scorer):
@@ -25,41 +29,68 @@ class NeighbourScorer(Scorer):
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         super().__init__(files, version, items)
         self.views: list[str] = files.described.facts["views"]
-        self.scale: float = files.described.facts["scale"]
-
-    def neighbours(self, context: QueryContext) -> Neighbours:
-        return Neighbours.of(self.files.tables)
+        self.scale = np.float32(files.described.facts["scale"])
+        self.table = Neighbours.of(files.tables) if files.tables else None
 
     def scores(self, context: QueryContext) -> Scores | None:
-        return _NeighbourScores(self, context) if context.views else None
+        """A model without tables reads the pairs that are counted from the latest events, as they arrive."""
+        if not context.views:
+            return None
+        names = [name for name in context.views if name in self.views] or ["all"]
+        table, views = self.table or context.site.pairs, [context.views[name] for name in names]
+        return _NeighbourScores(self, names, table.summed(views, self.items.catalogue.size))
 
-
-class LivePairScorer(NeighbourScorer):
-    """The neighbours are counted from the latest events, as they arrive."""
-
-    def neighbours(self, context: QueryContext) -> Neighbours:
-        return context.site.pairs
+    def warm_up(self, site: SiteState) -> None:
+        self.table or site.pairs  # noqa: B018 (they are counted at their first use)
 
 
 class _NeighbourScores(Scores):
-    def __init__(self, scorer: NeighbourScorer, context: QueryContext) -> None:
-        self._scorer = scorer
-        self._names = [name for name in context.views if name in scorer.views] or list(context.views)[:1]
-        views, size = [context.views[name] for name in self._names], scorer.items.catalogue.size
-        self._sums = scorer.neighbours(context).summed(views, size)
-        self._main = self._names.index(scorer.views[0]) if scorer.views[0] in self._names else 0
+    def __init__(self, scorer: NeighbourScorer, views: list[str], sums: SparseSums) -> None:
+        self._scorer, self._views, self._sums = scorer, views, sums
+        self._main = views.index(scorer.views[0]) if scorer.views[0] in views else 0
 
     def best(self, eligible: Eligible, count: int) -> Array:
         return self._sums.best(self._main, eligible.mask, count)
 
     def of(self, rows: Array) -> Array:
-        logits: Array = np.arcsinh(self._sums.at(rows)[self._main] / self._scorer.scale)
+        logits: Array = self._squeezed(rows)[self._main]
         return logits
 
     def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        yield self.best(eligible, spare + _CANDIDATES), _CANDIDATES
+        yield self._sums.best(self._main, eligible.mask, spare + _CANDIDATES), _CANDIDATES
 
     def signals(self, rows: Array) -> Signals:
-        # Like a logarithm, but it takes zero and negative weights too.
-        squeezed = np.arcsinh(self._sums.at(rows) / self._scorer.scale)
-        return {f"{self._scorer.name}.{view}": sums for view, sums in zip(self._names, squeezed, strict=True)}
+        squeezed = self._squeezed(rows)
+        return {f"{self._scorer.name}.{view}": squeezed[place] for place, view in enumerate(self._views)}
+
+    def _squeezed(self, rows: Array) -> Array:
+        """Like a logarithm, but it takes zero and negative weights too."""
+        squeezed: Array = np.arcsinh(self._sums.at(rows) / self._scorer.scale)
+        return squeezed
+
+
+class AudienceScorer(NeighbourScorer):
+    """Items that the same kind of people like. It gives the ranker no signal, but steers by `likeness`."""
+
+    def scores(self, context: QueryContext) -> Scores | None:
+        if not context.views or not (context.likeness or context.model == self.name):
+            return None
+        assert self.table
+        return _AudienceScores(self, context, self.table.summed([context.seeds], self.items.catalogue.size))
+
+
+class _AudienceScores(_NeighbourScores):
+    def __init__(self, scorer: NeighbourScorer, context: QueryContext, sums: SparseSums) -> None:
+        super().__init__(scorer, ["all"], sums)
+        self._context = context
+
+    def signals(self, rows: Array) -> Signals:
+        return {}
+
+    def steering(self, rows: Array) -> Array:
+        """Where what people take next no longer counts, well-known items still beat obscure ones."""
+        steering: Array = self._sums.at(rows)[0] * (AUDIENCE_WEIGHT * self._context.likeness)
+        if (crowd := self._context.crowd) < 1:
+            takers = self._context.site.trends.counts[:, -1].take(rows, mode="clip")
+            steering += (1 - crowd) * _FAME_WEIGHT * np.log1p(takers)
+        return steering

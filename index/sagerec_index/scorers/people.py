@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from sagerec_index.live.activity import SiteState
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores
 from sagerec_index.scorers.vector import UNLIKE_SHARE, VectorScores, scaled
 from sagerec_index.version.arrays import Array
@@ -78,7 +79,7 @@ class SequenceScorer(PersonScorer):
             sequence, np.zeros_like(people[0]) if context.user is None else people[context.user]
         )
 
-    def warm_up(self) -> None:
+    def warm_up(self, site: SiteState) -> None:
         self._read(np.zeros(1), np.zeros_like(self.files.tables["people"][0]))
 
     def _read(self, sequence: Array, person: Array) -> Array:

@@ -1,7 +1,7 @@
 """Every kind of scorer, by the name that a manifest gives it."""
 
 from sagerec_index.scorers.interface import Scorer
-from sagerec_index.scorers.neighbours import LivePairScorer, NeighbourScorer
+from sagerec_index.scorers.neighbours import AudienceScorer, NeighbourScorer
 from sagerec_index.scorers.people import SequenceScorer, UserVectorScorer
 from sagerec_index.scorers.repeats import RepeatScorer
 from sagerec_index.scorers.trend import TrendScorer
@@ -12,7 +12,7 @@ SCORERS: dict[str, type[Scorer]] = {
     "user vectors": UserVectorScorer,
     "sequence": SequenceScorer,
     "neighbours": NeighbourScorer,
-    "live pairs": LivePairScorer,
+    "audience": AudienceScorer,
     "trend": TrendScorer,
     "repeats": RepeatScorer,
 }

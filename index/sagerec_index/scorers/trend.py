@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.schema.manifest import TREND_MODEL
@@ -15,8 +17,19 @@ from sagerec_index.version.trends import HOUR, SPANS, Trends
 from sagerec_index.version.version import Version
 
 _HEAD = 3000
-_CANDIDATES, _CANDIDATES_ALONE = 50, 200
-_FURTHER_SPANS = {"hour": 20, "month": 20}
+_CANDIDATES = {"blend": 50, "hour": 20, "month": 20}
+_CANDIDATES_ALONE = 200
+_SIGNALS = [*(f"trend.{span}" for span in SPANS), "trend.blend", "age.first taken", "age.last taken"]
+_BLEND = _SIGNALS.index("trend.blend")
+
+
+class _Standings(NamedTuple):
+    """What all queries need of one state of the trends."""
+
+    signals: Array
+    """[items + 1, signals]"""
+    heads: dict[str, Array]
+    """The most taken rows by the blend and by some single spans, so that a query need not see all."""
 
 
 class TrendScorer(Scorer):
@@ -24,53 +37,55 @@ class TrendScorer(Scorer):
 
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         super().__init__(files, version, items)
-        self.blend = files.tables["blend"]
-        self.heads = lru_cache(1)(self._heads)
+        self.standings = lru_cache(2)(self._standings)
 
     def scores(self, context: QueryContext) -> Scores | None:
         # Another blend, such as plain popularity, would only repeat the trend's signals.
-        return _TrendScores(self, context) if self.name in (TREND_MODEL, context.model) else None
+        if self.name != TREND_MODEL and self.name != context.model:
+            return None
+        return _TrendScores(self.standings(context.site.trends), self.items.catalogue.size, not context.views)
 
-    def _heads(self, trends: Trends) -> dict[str, Array]:
-        """The most taken rows by the blend and by some single spans, so that a query need not see all."""
-        blends = {span: np.eye(len(SPANS), dtype=np.float32)[SPANS.index(span)] for span in _FURTHER_SPANS}
-        return {
-            name: largest(trends.blended(b)[:-1], _HEAD)
-            for name, b in (blends | {"blend": self.blend}).items()
-        }
+    def warm_up(self, site: SiteState) -> None:
+        if self.name == TREND_MODEL:
+            self.standings(site.trends)
+
+    def _standings(self, trends: Trends) -> _Standings:
+        signals, size = np.empty((len(trends.counts), len(_SIGNALS)), np.float32), len(trends.counts)
+        signals[:, :_BLEND] = np.log(trends.shares(np.arange(size)) * size).T
+        signals[:, _BLEND] = np.log(trends.blended(self.files.tables["blend"]) * size)
+        # An item that nobody took is new.
+        signals[:, _BLEND + 1 :] = np.log1p(np.fmax(trends.clock.now - trends.taken, 0) / HOUR)
+        heads = {name: largest(signals[:-1, _SIGNALS.index(f"trend.{name}")], _HEAD) for name in _CANDIDATES}
+        return _Standings(signals, heads)
 
 
 class _TrendScores(Scores):
-    def __init__(self, scorer: TrendScorer, context: QueryContext) -> None:
-        self._scorer, self._trends, self._is_alone = scorer, context.site.trends, not context.views
+    def __init__(self, standings: _Standings, size: int, is_alone: bool) -> None:
+        self._standings, self._size, self._is_alone = standings, size, is_alone
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        rows = self._head("blend", eligible)
-        if len(rows) >= count:
-            return rows[:count]
-        rows = np.flatnonzero(eligible.mask[: self._scorer.items.catalogue.size])
-        return rows[largest(self._trends.blended(self._scorer.blend, rows), count)]
+        rows = self._head("blend", eligible, count)
+        if len(rows) == count:
+            return rows
+        rows = np.flatnonzero(eligible.mask[: self._size])
+        return rows[largest(self.of(rows), count)]
 
     def of(self, rows: Array) -> Array:
-        logits: Array = np.log(self._trends.blended(self._scorer.blend, rows) * len(self._trends.counts))
+        signals = self._standings.signals
+        logits: Array = signals[np.minimum(rows, len(signals) - 1), _BLEND]
         return logits
 
     def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
         if self._is_alone:
             yield self.best(eligible, spare + _CANDIDATES_ALONE), _CANDIDATES_ALONE
             return
-        for name, count in (_FURTHER_SPANS | {"blend": _CANDIDATES}).items():
-            yield self._head(name, eligible)[: spare + count], count
+        for name, count in _CANDIDATES.items():
+            yield self._head(name, eligible, spare + count), count
 
     def signals(self, rows: Array) -> Signals:
-        trends = self._trends
-        shares = np.log(trends.shares(rows) * len(trends.counts))
-        ages = trends.clock.now - trends.taken.take(rows, axis=0, mode="clip").T
-        first, last = np.log1p(np.fmax(ages, 0) / HOUR)  # an item that nobody took is new
-        signals: Signals = {f"trend.{span}": share for span, share in zip(SPANS, shares, strict=True)}
-        return signals | {"trend.blend": self.of(rows), "age.first taken": first, "age.last taken": last}
+        return dict(zip(_SIGNALS, self._standings.signals.take(rows, 0, mode="clip").T, strict=True))
 
-    def _head(self, name: str, eligible: Eligible) -> Array:
-        rows = self._scorer.heads(self._trends)[name]
-        found: Array = rows[eligible.mask[rows]]
+    def _head(self, name: str, eligible: Eligible, count: int) -> Array:
+        rows = self._standings.heads[name]
+        found: Array = rows[eligible.mask.take(rows).nonzero()[0][:count]]
         return found

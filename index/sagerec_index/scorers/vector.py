@@ -1,16 +1,18 @@
 """Serves the graph models: an item's logit is its vector's product with the query's, plus bonuses for a few."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from math import log1p, sqrt
 
 import numpy as np
 
+from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.live.vectors import PatchedTable
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.query.filters import Mask
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.schema.requests import MAX_RESULTS
+from sagerec_index.scorers.interface import FEW_BARRED, QueryContext, Scorer, Scores, Signals
 from sagerec_index.version.arrays import Array, Ragged, distinct, largest
 from sagerec_index.version.models import ModelFiles
 from sagerec_index.version.neighbours import Neighbours, SparseSums, View
@@ -31,70 +33,69 @@ class VectorScores(Scores):
     def __init__(self, scorer: Scorer, context: QueryContext, plain: Array, steered: Array) -> None:
         self._scorer, self._context, self._plain = scorer, context, plain
         self._table = scorer.items.vectors.results[scorer.name]
-        self.vector = self._with_content(steered)
+        self._gathered: tuple[Array, Array] | None = None
+        # Of the graph models, only the one that would answer alone searches, and applies the request's options.
+        self._leads = scorer.name == context.model or not context.views
+        self.vector = self._with_content(steered) if self._leads else steered
+        self._series = self._series_bonuses() if self._leads and context.likeness else None
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
-        rows = eligible.nearest(self._scorer.name, self._table, self.vector, count)
-        if self._bonuses is not None:
-            rows = np.concatenate([rows, self._bonuses.best(0, eligible.mask, self._bonuses.sums.shape[1])])
-        rows = distinct(rows)
+        rows = distinct(*self._sources(eligible, count, MAX_RESULTS))
         found: Array = rows[largest(self.of(rows), count)]
         return found
 
     def of(self, rows: Array) -> Array:
         # Unlike a matrix product, this gives equal vectors equal scores, wherever they stand.
-        logits: Array = np.vecdot(self._table[rows], self.vector)
-        return logits if self._bonuses is None else logits + self._bonuses.at(rows)[0]
+        logits: Array = np.vecdot(self._vectors(rows), self.vector)
+        return logits if self._series is None else logits + self._series.at(rows)[0]
 
     def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        yield self.best(eligible, spare + _CANDIDATES), _CANDIDATES
+        if self._leads and spare > FEW_BARRED:
+            yield self.best(eligible, spare + _CANDIDATES), _CANDIDATES
+        elif self._leads:
+            yield from ((rows, len(rows)) for rows in self._sources(eligible, _CANDIDATES, _CANDIDATES // 2))
 
     def signals(self, rows: Array) -> Signals:
         return {f"{self._scorer.name}.logit": self.logits(rows)}
 
-    def steering(self, rows: Array) -> Array | float:
+    def steering(self, rows: Array) -> Array | None:
         context = self._context
-        if not (context.likeness or context.mask or context.unliked or context.liked) or not self._steers:
-            return 0
-        steering: Array = self.of(rows) - context.crowd * self.logits(rows)
-        return steering
-
-    @property
-    def _steers(self) -> bool:
-        """Of the graph models, only the one that would answer alone applies the request's options."""
-        return self._scorer.name == self._context.model or not self._context.views
+        if not self._leads or not (context.likeness or context.mask or context.unliked or context.liked):
+            return None
+        added = self.vector.copy()
+        added[: len(self._plain)] -= context.crowd * self._plain
+        steering: Array = self._vectors(rows) @ added
+        return steering if self._series is None else steering + self._series.at(rows)[0]
 
     def logits(self, rows: Array) -> Array:
         """[rows]: with no option applied."""
-        logits: Array = self._table[rows][:, : len(self._plain)] @ self._plain
+        logits: Array = self._vectors(rows)[:, : len(self._plain)] @ self._plain
         return logits
 
-    def bonus_parts(self) -> Iterator[tuple[Array, Array]]:
-        """Rows with what each gains."""
-        context, weight = self._context, self._context.likeness
-        if not weight or not context.views:
-            return
-        seeds = self._strongest_seeds
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> Iterator[Array]:
+        """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
+        yield eligible.nearest(self._scorer.name, self._table, self.vector, nearest)
+        if self._series is not None:
+            yield self._series.best(0, eligible.mask, with_bonus)
+
+    def _vectors(self, rows: Array) -> Array:
+        if self._gathered is None or self._gathered[0] is not rows:
+            self._gathered = rows, self._table[rows]
+        return self._gathered[1]
+
+    def _series_bonuses(self) -> SparseSums | None:
+        seeds, bonus, gains = (
+            _strongest(self._context.seeds),
+            self._context.likeness * SERIES_BONUS,
+            defaultdict[int, float](float),
+        )
         for seed, share in zip(seeds.rows.tolist(), seeds.weights.tolist(), strict=True):
-            if parts := self._scorer.items.series.of(seed):
-                gains = np.fromiter(parts.values(), np.float32) * (share * weight * SERIES_BONUS)
-                yield np.fromiter(parts, np.intp), gains
-
-    @cached_property
-    def _bonuses(self) -> SparseSums | None:
-        if not (parts := list(self.bonus_parts())):
-            return None
-        rows, gains = map(np.concatenate, zip(*parts, strict=True))
-        return SparseSums.of(rows, [gains], self._scorer.items.catalogue.size)
-
-    @cached_property
-    def _strongest_seeds(self) -> View:
-        seeds = self._context.seeds
-        if len(seeds.rows) <= _SEEDS_WITH_BONUSES:
-            return seeds
-        strongest = largest(seeds.weights, _SEEDS_WITH_BONUSES)
-        return View(seeds.rows[strongest], seeds.weights[strongest])
+            for row, agreement in self._scorer.items.series.of(seed).items():
+                gains[row] += agreement * share * bonus
+        rows = sorted(gains)
+        return (
+            SparseSums(np.array(rows), np.array([[gains[row] for row in rows]], np.float32)) if rows else None
+        )
 
     def _with_content(self, query: Array) -> Array:
         context, basis = self._context, self._scorer.version.genre_content.basis
@@ -135,23 +136,22 @@ class ItemVectorScorer(Scorer):
         steered[:-1], steered[-1] = scaled(query, self.sharpness), context.crowd * self.popularity_weight
         return ItemVectorScores(self, context, plain, steered)
 
-    def warm_up(self) -> None:
+    def warm_up(self, site: SiteState) -> None:
         self.items.vectors.warm_up()
 
 
 class ItemVectorScores(VectorScores):
+    """Where many people agree on a pair, the model's tables give it a bonus: its evidence."""
+
     _scorer: ItemVectorScorer
 
-    def logits(self, rows: Array) -> Array:
-        logits: Array = super().logits(rows) + self._evidence.at(rows)[0]
-        return logits
+    def __init__(self, scorer: ItemVectorScorer, context: QueryContext, plain: Array, steered: Array) -> None:
+        super().__init__(scorer, context, plain, steered)
+        self._evidence = scorer.links.summed([_strongest(context.seeds)], scorer.items.catalogue.size)
 
-    def bonus_parts(self) -> Iterator[tuple[Array, Array]]:
-        yield from super().bonus_parts()
-        evidence, crowd = self._evidence, self._context.crowd
-        if crowd and self._context.views:
-            places = evidence.sums[0].nonzero()[0]
-            yield places if evidence.rows is None else evidence.rows[places], crowd * evidence.sums[0, places]
+    def of(self, rows: Array) -> Array:
+        logits: Array = super().of(rows) + self._context.crowd * self._evidence.at(rows)[0]
+        return logits
 
     def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
         # For a stranger only a mask gives the model something to look for.
@@ -162,25 +162,43 @@ class ItemVectorScores(VectorScores):
         context, name, width = self._context, self._scorer.name, len(self._plain)
         if not context.views:
             return {}
-        vectors, signals = self._table[rows], super().signals(rows)
-        queries = self._scorer.items.vectors.queries[next(iter(context.views.values())).rows]
-        for view, (_, weights) in context.views.items():
-            signals[f"{name}.{view}"] = vectors[:, : width - 1] @ scaled(
-                weights @ queries[-len(weights) :], 1
-            )
-        # How much the models knew of the items when they were trained.
-        signals[f"{name}.popularity"] = vectors[:, width - 1]
-        signals["query.known"] = log1p(
-            self._scorer.version.interactions.taken_by(context.views["all"].rows[-1])
+        vectors, evidence, everything = (
+            self._vectors(rows),
+            self._evidence.at(rows)[0],
+            context.views["all"].rows,
         )
+        signals: Signals = {
+            f"{name}.logit": self.logits(rows) + evidence,
+            f"{name}.evidence": evidence,
+            # These two tell how much the models knew of the items when they were trained.
+            f"{name}.popularity": vectors[:, width - 1],
+            "query.known": log1p(self._scorer.version.interactions.taken_by(everything[-1])),
+        }
+        if context.question != "similar":
+            queries = self._scorer.items.vectors.queries[everything]
+            directions = np.array([scaled(w @ queries[-len(w) :], 1) for _, w in context.views.values()])
+            signals.update(
+                zip(
+                    (f"{name}.{v}" for v in context.views),
+                    directions @ vectors[:, : width - 1].T,
+                    strict=True,
+                )
+            )
         if vectors.shape[1] > width:
             content = context.seeds.weights @ self._table[context.seeds.rows][:, width:]
             signals["content.likeness"] = vectors[:, width:] @ content
         return signals
 
-    @cached_property
-    def _evidence(self) -> SparseSums:
-        return self._scorer.links.summed([self._strongest_seeds], self._scorer.items.catalogue.size)
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> Iterator[Array]:
+        yield from super()._sources(eligible, nearest, with_bonus)
+        yield self._evidence.best(0, eligible.mask, with_bonus)
+
+
+def _strongest(seeds: View) -> View:
+    if len(seeds.rows) <= _SEEDS_WITH_BONUSES:
+        return seeds
+    strongest = largest(seeds.weights, _SEEDS_WITH_BONUSES)
+    return View(seeds.rows[strongest], seeds.weights[strongest])
 
 
 def leaning(table: PatchedTable, context: QueryContext) -> Array:

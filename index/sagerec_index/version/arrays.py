@@ -43,10 +43,13 @@ def spans(starts: Array, lengths: Array) -> Array:
 
 def largest(values: Array, count: int) -> Array:
     """The places of the `count` largest values, largest first. Of equal ones, the earlier come first."""
-    places = np.arange(len(values))
-    if len(values) > count:
-        places = (values >= np.partition(values, -count)[-count]).nonzero()[0]
-    return places[(-values[places]).argsort(kind="stable")[:count]]
+    costs = -values
+    if len(values) <= 2 * count:
+        return costs.argsort(kind="stable")[:count]
+    parted = costs.copy()
+    parted.partition(count - 1)
+    places = (costs <= parted[count - 1]).nonzero()[0]
+    return places[costs[places].argsort(kind="stable")[:count]]
 
 
 def distinct(*rows: Array) -> Array:

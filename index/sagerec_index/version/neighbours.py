@@ -18,7 +18,7 @@ class View(NamedTuple):
     weights: Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SparseSums:
     """Sums for the few items that have any. All others have 0."""
 
@@ -30,13 +30,18 @@ class SparseSums:
     @classmethod
     def of(cls, rows: Array, parts: Sequence[Array], size: int) -> Self:
         """Each part has values for the last so many of `rows`."""
-        distinct, places = (
-            (None, rows) if _DENSE_FROM * len(rows) >= size else np.unique(rows, return_inverse=True)
-        )
-        sums = np.empty((len(parts), size if distinct is None else len(distinct)), np.float32)
+        if _DENSE_FROM * len(rows) >= size:
+            listed, places = None, rows
+        else:
+            order = rows.argsort()
+            ascending, is_first = rows[order], np.ones(len(rows), bool)
+            np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
+            listed, places = ascending[is_first], np.empty_like(order)
+            places[order] = np.add.accumulate(is_first, dtype=np.intp) - 1
+        sums = np.empty((len(parts), size if listed is None else len(listed)), np.float32)
         for view, values in enumerate(parts):
             sums[view] = np.bincount(places[len(places) - len(values) :], values, sums.shape[1])
-        return cls(distinct, sums)
+        return cls(listed, sums)
 
     def at(self, rows: Array) -> Array:
         """[views, rows]"""
@@ -45,15 +50,14 @@ class SparseSums:
         if not len(self.rows):
             return np.zeros((len(self.sums), len(rows)), np.float32)
         places = self.rows.searchsorted(rows)
-        found: Array = self.sums.take(places, axis=1, mode="clip") * (
-            self.rows.take(places, mode="clip") == rows
-        )
+        found: Array = self.sums.take(places, 1, mode="clip")
+        found *= self.rows.take(places, mode="clip") == rows
         return found
 
     def best(self, view: int, admitted: Array, count: int) -> Array:
         """The `admitted` rows with the largest sums above zero, largest first."""
         sums = self.sums[view] * (
-            admitted[: self.sums.shape[1]] if self.rows is None else admitted[self.rows]
+            admitted[: self.sums.shape[1]] if self.rows is None else admitted.take(self.rows)
         )
         places = (sums > 0).nonzero()[0]
         places = places[largest(sums[places], count)]
@@ -76,11 +80,18 @@ class Neighbours:
     def summed(self, views: Sequence[View], size: int) -> SparseSums:
         """For each view, its items' neighbours, weighted. Each view's rows are the last of the first one's."""
         offsets, sources = self.rows.offsets, views[0].rows
+        if len(sources) == 1:  # the commonest query, which needs no summing
+            start, end = offsets.take([row := int(sources[0]), row + 1], mode="clip").tolist()
+            rows = self.rows.values[start:end].astype(np.intp)
+            order = rows.argsort()
+            return SparseSums(
+                rows[order], self.weights[start:end][order] * np.array([v.weights for v in views])
+            )
         starts = offsets.take(sources, mode="clip")  # an item that was added later has none
         lengths = offsets.take(sources + 1, mode="clip") - starts
         places = spans(starts, lengths)
-        weights, parts = self.weights[places], []
+        weights, parts = self.weights.take(places), []
         for view in views:
             factors = view.weights.repeat(lengths[len(lengths) - len(view.rows) :])
             parts.append(factors * weights[len(weights) - len(factors) :])
-        return SparseSums.of(self.rows.values[places].astype(np.intp), parts, size)
+        return SparseSums.of(self.rows.values.take(places).astype(np.intp), parts, size)

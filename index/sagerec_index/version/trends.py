@@ -125,10 +125,9 @@ class Trends:
         shares: Array = self.smoothing @ (self.counts.take(rows, axis=0, mode="clip") + _PRIOR_TAKERS).T
         return shares
 
-    def blended(self, blend: Array, rows: Array | None = None) -> Array:
-        """[rows]: the shares, weighted by `blend` [spans]. Equal counts give equal results."""
-        counts = self.counts if rows is None else self.counts.take(rows, axis=0, mode="clip")
-        blended: Array = np.vecdot(counts + _PRIOR_TAKERS, blend @ self.smoothing)
+    def blended(self, blend: Array) -> Array:
+        """[items + 1]: the shares, weighted by `blend` [spans]. Equal counts give equal results."""
+        blended: Array = np.vecdot(self.counts + _PRIOR_TAKERS, blend @ self.smoothing)
         return blended
 
     @cached_property

@@ -15,6 +15,7 @@ from sagerec_index.version.trends import DAY, Clock
 from sagerec_training.data.splits import Part, Split, starts_of_moments
 
 _MAX_BASKET = 5
+_VISITS_OF_A_PERSON = 20
 _MAX_ASKED_OF_AN_ORDER = 4
 _SAME_SITTING = DAY * SECOND
 
@@ -48,7 +49,8 @@ class Visits:
         ):  # on this site, people take an item at a time
             is_suited = np.ones(len(users), bool)
         chosen = np.flatnonzero(is_suited)
-        chosen = chosen[np.argsort(rng.random(len(chosen)) * np.bincount(users[chosen])[users[chosen]])]
+        turns = rng.random(len(chosen)) * np.bincount(users[chosen])[users[chosen]]
+        chosen = chosen[np.argsort(turns)[: np.count_nonzero(turns < _VISITS_OF_A_PERSON)]]
         # Where visits are few, a large one is asked about several times.
         rounds = min(_MAX_ASKED_OF_AN_ORDER, limit // max(1, len(chosen)))
         for visit in chosen[: 2 * limit].tolist():

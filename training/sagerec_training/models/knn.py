@@ -32,4 +32,4 @@ class KnnTrainer(Trainer):
         usual = users @ np.diff(took.indptr) / max(1, took.nnz)
         norms = (users @ took + self.settings.shrinkage * usual).clip(1e-9) ** -0.5
         unit = scaled(took, np.sqrt(users), norms)
-        return learned_neighbours(products(unit, unit), self.settings.neighbours, ["all", "recent"])
+        return learned_neighbours(products(unit, unit), self.settings.neighbours, ["all"])

@@ -1,6 +1,7 @@
 """What the models that give each item a few weighted neighbours have in common."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -61,19 +62,35 @@ def scaled(
     return sparse.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
 
 
-def products(left: sparse.csr_array, right: sparse.csr_array) -> Iterator[Matrix]:
-    """Consecutive rows of `left.T @ right`, as dense blocks where that is quicker."""
-    by_item, (size, width) = left.T.tocsr(), right.shape
+def products(left: sparse.csr_array, right: sparse.csr_array, dense: bool = False) -> Iterator[Matrix]:
+    """Consecutive rows of `left.T @ right`. They come as dense blocks if asked, or where that is quicker."""
+    by_item, (users, width) = left.T.tocsr(), right.shape
     work = offsets_of(np.diff(right.indptr)[by_item.indices])[by_item.indptr]
-    multiply: Callable[[sparse.csr_array], Matrix] = lambda block: block @ right  # noqa: E731
-    if size * width <= _MAX_DENSE_ENTRIES and size * width * left.shape[1] < _DENSE_SPEED * work[-1]:
-        dense, work = right.toarray(), np.arange(len(work)) * max(size, width)
-        multiply = lambda block: block.toarray() @ dense  # noqa: E731
+    is_quicker = (
+        users * width <= _MAX_DENSE_ENTRIES and users * width * left.shape[1] < _DENSE_SPEED * work[-1]
+    )
+    factor = right.toarray() if is_quicker else right
+    if dense or is_quicker:
+        work = np.arange(len(work)) * (max(users, width) if is_quicker else width)
     ends = np.unique(
         np.append(work.searchsorted(np.arange(0, work[-1], _ENTRIES_AT_ONCE)), [0, len(work) - 1])
     )
-    for start, end in zip(ends, ends[1:], strict=False):
-        yield multiply(by_item[start:end])
+    for start, end in pairwise(ends):
+        block = (by_item[start:end].toarray() if is_quicker else by_item[start:end]) @ factor
+        yield block.toarray() if dense and not is_quicker else block
+
+
+def among(covered: Array, blocks: Iterable[Array], size: int, count: int, by_size: bool) -> sparse.csr_array:
+    """[items, items], from consecutive rows of [covered, covered], with the `count` largest of each row."""
+    count, columns, weights = min(count, len(covered)), [], []
+    for block in blocks:
+        places = np.argpartition(-np.abs(block) if by_size else -block, count - 1, axis=1)[:, :count]
+        kept = np.take_along_axis(block, places, 1)
+        columns.append(covered[places].ravel())
+        weights.append((kept if by_size else kept.clip(0)).ravel())
+    return sparse.csr_array(
+        (np.concatenate(weights), (covered.repeat(count), np.concatenate(columns))), (size, size)
+    )
 
 
 def _without_self(block: Matrix, start: int) -> Matrix:

@@ -44,7 +44,7 @@ class PairTrainer(Trainer):
 
     Settings = PairSettings
     settings: PairSettings
-    views = ("recent", "all", "last")
+    views = ("recent", "last")
 
     def fit(self, data: TrainingData) -> Learned | None:
         if not data.histories.timed:
@@ -71,7 +71,7 @@ class NextTrainer(PairTrainer):
     """Counts only what came soon after an item."""
 
     Settings = NextSettings
-    views = ("last", "recent")  # type: ignore[assignment]
+    views = ("last", "recent")
 
 
 class LivePairTrainer(Trainer):
@@ -79,7 +79,7 @@ class LivePairTrainer(Trainer):
 
     def fit(self, data: TrainingData) -> Learned | None:
         return (
-            Learned("live pairs", facts={"views": ["last", "recent"], "scale": 0.005})
+            Learned("neighbours", facts={"views": ["last", "recent"], "scale": 0.005})
             if data.histories.timed
             else None
         )
@@ -93,6 +93,8 @@ class OrderTrainer(Trainer):
 
     def fit(self, data: TrainingData) -> Learned | None:
         events = liked_events(data)
+        if events.values["rating"].any():  # ratings that are given in one go are no order
+            events = events.where((events.values["rating"] == 0) | (events.values["order"] > 0))
         if not data.histories.timed:
             events = events.where(events.values["order"] > 0)
             events = Ragged(

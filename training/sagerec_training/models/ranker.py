@@ -20,7 +20,7 @@ _UNITS = 32
 _VISITS_IN_A_BATCH = 64
 _STEPS, _FINAL_STEPS = 240, 120
 _LEARNING_RATE = 0.02
-_DECAY = 3.0  # divided by the number of visits, so that little data gives a nearly linear ranker
+_DECAY = 8.0  # divided by the number of visits, so that little data gives a nearly linear ranker
 _CHECKED_SHARE = 0.2
 _SAMPLED_ROWS = 100_000
 

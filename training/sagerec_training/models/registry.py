@@ -14,6 +14,7 @@ COUNTING_MODELS = {
     "live-pairs": "pairs:LivePairTrainer",
     "orders": "pairs:OrderTrainer",
     "knn": "knn:KnnTrainer",
+    "audience": "audience:AudienceTrainer",
     "ease": "ease:EaseTrainer",
 }
 """Every run trains all of these, with NumPy and SciPy."""
