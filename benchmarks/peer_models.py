@@ -33,7 +33,9 @@ def cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def lists_of(model: Any, asked: Dataset) -> dict[int, list[int]]:
-    found = model.recommend(asked.user_id_map.external_ids, asked, K, filter_viewed=True)
+    found = model.recommend(
+        asked.user_id_map.external_ids, asked, K, filter_viewed=True, on_unsupported_targets="ignore"
+    )
     return dict(found.groupby("user_id")["item_id"].agg(list).items())
 
 
