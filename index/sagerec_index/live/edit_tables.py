@@ -91,9 +91,18 @@ class EditLog:
         return edits
 
 
+_REFUSE_FIRST_RELEASE = {
+    "sqlite": "CREATE TRIGGER sagerec_upgraded BEFORE INSERT ON sagerec_state "
+    "BEGIN SELECT RAISE(ABORT, 'a newer sagerec has upgraded it'); END",
+    "postgresql": 'ALTER TABLE sagerec_state ADD CONSTRAINT "a newer sagerec has upgraded it" '
+    "CHECK (false) NOT VALID",
+}
+
+
 def _from_first_release(transaction: Transaction) -> None:
-    """Its tables stay as they are, for workers of that release that are still running."""
+    """Workers of that release can still read their tables. Their edits would be lost, so those fail."""
     connection, log = transaction.connection, EditLog(transaction)
+    connection.exec_driver_sql(_REFUSE_FIRST_RELEASE[connection.dialect.name])
     genres = connection.scalar(
         sql.select(sql.column("genres", sql.JSON)).select_from(sql.table("sagerec_state"))
     )

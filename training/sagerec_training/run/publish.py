@@ -93,7 +93,7 @@ def live_data(store: Store) -> LiveData:
     """The log up to now. The version records that position, so later events count as live ones, once."""
     view = store.events.view()
     # Other edits are applied in serving, so that dropping one can restore the catalogue's value.
-    items = [LiveItem(id, new, dict.fromkeys(new), added) for id, new, added in store.edits.for_training()]
+    items = [LiveItem(id, fields, added) for id, fields, added in store.edits.for_training()]
     return LiveData(view.batches(), view.position, view.merges, items, view.erased_at)
 
 
