@@ -10,7 +10,7 @@ import argparse
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -22,12 +22,13 @@ import psutil
 
 from benchmarks import chroma, synthetic_catalogue, traffic
 from sagerec_index.ann.exact import nearest
-from sagerec_index.query import filters
-from sagerec_index.query.context import QueryContext
+from sagerec_index.query.context import Past, Subject
 from sagerec_index.query.recommender import Recommender
-from sagerec_index.schema.requests import ContextQuery
+from sagerec_index.schema.requests import DEFAULT_LIKENESS, ContextQuery, SimilarQuery
+from sagerec_index.scorers.vector import VectorScores
 from sagerec_index.store.settings import StoreSettings
 from sagerec_index.store.store import Store
+from sagerec_index.version.arrays import Array
 
 Options = dict[str, Any]
 
@@ -84,44 +85,61 @@ def ensure_store(folder: Path, size: int) -> int:
     return store_at(folder).open().catalogue.size
 
 
+def query_vectors(recommender: Recommender, queries: Sequence[SimilarQuery]) -> Array:
+    """[queries, columns]: what the item model searches for."""
+    scorer, vectors = recommender.scorers[recommender.version.graph_models["items"].name], []
+    for query in queries:
+        seed = recommender.catalogue.require(query.item_id)
+        search = recommender.search_for(
+            query, Subject(seed), Past(), recommender.items.select(query, seed), False
+        )
+        scores = scorer.scores(search.context)
+        assert isinstance(scores, VectorScores)
+        vectors.append(scores.vector)
+    return np.stack(vectors)
+
+
+def recall_of(recommender: Recommender, queries: Sequence[SimilarQuery], true_nearest: Array) -> float:
+    """The recommender rescores the true nearest and its own answer together, to get the right list."""
+    shares = []
+    for query, true in zip(queries, true_nearest.tolist(), strict=True):
+        served = recommender.rank(query).rows
+        among = tuple(map(recommender.catalogue.id, {*served, *true}))
+        shares.append(
+            np.isin(recommender.rank(query.model_copy(update={"among": among})).rows, served).mean()
+        )
+    return float(np.mean(shares))
+
+
 class Exact:
     """Seeded queries under one filter, with their answers from a scan of every eligible vector."""
 
     def __init__(self, recommender: Recommender, options: Options) -> None:
-        self._recommender, catalogue = recommender, recommender.catalogue
-        ids = np.random.default_rng(1).integers(catalogue.size, size=_QUERIES).tolist()
+        self._recommender = recommender
+        ids = np.random.default_rng(1).integers(recommender.catalogue.size, size=_QUERIES).tolist()
         self.queries = [
-            ContextQuery.model_validate({"movie_id": id, "genre_mask": []} | options) for id in ids
+            ContextQuery.model_validate({"item_id": id, "genre_mask": []} | options) for id in ids
         ]
-        first = self.queries[0]
-        mask, filter = filters.resolve(catalogue, first, first.mask)
-        tastes = [QueryContext.of_item(catalogue.require(query.movie_id)) for query in self.queries]
-        self.vectors = np.stack([recommender.intent(t, mask, first.likeness).vector for t in tastes])
-        self.eligible = np.flatnonzero(filters.Eligible(recommender.version, catalogue, filter).admits)
-        vectors, count = recommender.version.spaces["items"].vectors, min(_K + 1, len(self.eligible))
+        self.vectors = query_vectors(recommender, self.queries)
+        self.eligible = np.flatnonzero(recommender.items.select(self.queries[0], None).eligible.mask)
+        vectors, count = recommender.version.graph_models["items"].vectors, min(_K + 1, len(self.eligible))
         _, self.nearest = nearest(vectors, self.eligible, self.vectors, count)
 
     def recall(self) -> float:
-        """The recommender rescores the true nearest and its own answer together, to get the right list."""
-        rank, ids, shares = self._recommender.rank, self._recommender.version.catalogue.ids, []
-        for query, true in zip(self.queries, self.nearest.tolist(), strict=True):
-            served = rank(query).rows
-            among = tuple(ids[row] for row in {*served, *true})
-            shares.append(np.isin(rank(query.model_copy(update={"among": among})).rows, served).mean())
-        return float(np.mean(shares))
+        return recall_of(self._recommender, self.queries, self.nearest)
 
 
 def report_recall(folder: Path) -> None:
     recommender = store_at(folder).open()
-    index = recommender.manifest.models["items"].index
+    index = recommender.version.graph_models["items"].described.index
     print("index:", {name: value for name, value in index.items() if name != "trials"})
     print(f"{'filter':24}{'eligible':>10}{'recall@10':>11}{'CPU ms':>8}")
     for name, options in FILTERS.items():
         exact = Exact(recommender, options)
-        recall, started = exact.recall(), time.thread_time()
-        for query in exact.queries:
+        started = time.thread_time()
+        for query in exact.queries:  # before their lists are remembered
             recommender.answer_json(query)
-        milliseconds = 1000 * (time.thread_time() - started) / _QUERIES
+        milliseconds, recall = 1000 * (time.thread_time() - started) / _QUERIES, exact.recall()
         print(f"{name:24}{len(exact.eligible):10,}{recall:11.3f}{milliseconds:8.2f}", flush=True)
 
 
@@ -130,11 +148,11 @@ def serve_command(folder: Path, workers: int = 1) -> list[object]:
 
 
 def fresh_requests(size: int, options: Options, seconds: int) -> Iterator[traffic.Request]:
-    """A random exclusion makes each request new."""
-    for id, other in (
-        np.random.default_rng().integers(size, size=(_MOST_REQUESTS_A_SECOND * seconds, 2)).tolist()
-    ):
-        yield "/context-query", {"movie_id": id, "genre_mask": [], "exclude": [other]} | options
+    """Each is about a random item, at a likeness that differs just enough that nothing remembered helps."""
+    rng, count = np.random.default_rng(), _MOST_REQUESTS_A_SECOND * seconds
+    likenesses = np.abs(options.get("likeness", DEFAULT_LIKENESS) - 1e-6 * rng.random(count)).tolist()
+    for id, likeness in zip(rng.integers(size, size=count).tolist(), likenesses, strict=True):
+        yield "/context-query", {"item_id": id, "genre_mask": []} | options | {"likeness": likeness}
 
 
 def speed_of(server: traffic.Server, size: int, options: Options, seconds: int) -> traffic.Speed:

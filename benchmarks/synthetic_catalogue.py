@@ -5,19 +5,25 @@ Topic sizes and popularity are heavy-tailed. Genres named `Tight` follow the top
 from most items. Those named `Loose` are scattered over them.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
 
 import numpy as np
 
+from sagerec_index.schema.manifest import REPEATS_MODEL, TREND_MODEL
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.catalogue import Catalogue
+from sagerec_index.version.events import plain_events
 from sagerec_index.version.features import Featuriser
-from sagerec_index.version.item_table import ItemTable
+from sagerec_index.version.item_table import AttributeValues, ItemTable
 from sagerec_training.data.dataset import Dataset
+from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.content import content_of
-from sagerec_training.models.interface import Learned
+from sagerec_training.models.interface import Job, Learned, trial_then_final
+from sagerec_training.models.registry import counting_trainers
 from sagerec_training.run.assemble import Draft, assemble, write_catalogue
+from sagerec_training.settings import TrainSettings
 
 PERCENTS = (30, 15, 10, 5, 3, 2, 1, 0.5, 0.2, 0.05)
 GENRES = {f"{kind} {percent}": percent / 100 for kind in ("Tight", "Loose") for percent in PERCENTS}
@@ -26,6 +32,7 @@ _ITEMS_IN_A_TOPIC = 400
 _TOPICS_IN_A_FAMILY = 25
 _INTERACTIONS_FOR_AN_ITEM = 5
 _WORDS = 50_000
+_BRANDS = 2000
 _BLOCK = 50_000
 
 
@@ -56,9 +63,22 @@ class World:
         odds, user_count = np.exp(1.8 * self._trait(noise=2)), size // 4
         taken = rng.choice(size, _INTERACTIONS_FOR_AN_ITEM * size, p=odds / odds.sum())
         users, taken = np.divmod(np.unique(rng.integers(user_count, size=len(taken)) * size + taken), size)
-        items = ItemTable(titles, genres, [[]] * size, [""] * size)
+        columns = [[]] * size, [""] * size, np.array(years, np.int16), np.ones(size, bool), self._attributes()
         user_ids, item_ids = [f"u{n}" for n in range(user_count)], [str(n) for n in range(size)]
-        return Dataset.of(user_ids, item_ids, items, users=users, taken=taken)
+        events = plain_events(taken, np.zeros(len(taken), int), np.ones(len(taken)))
+        return Dataset.of(user_ids, item_ids, ItemTable(titles, genres, *columns), users, events, timed=False)
+
+    def _attributes(self) -> dict[str, AttributeValues]:
+        """Prices follow the topics in part, and a tenth of the items are out of stock."""
+        rng = np.random.default_rng(2)
+        by_topic = rng.standard_normal(len(self._families))[self._topics]
+        prices = np.exp(3 + 0.7 * by_topic + 0.7 * rng.standard_normal(self.size)).round(2)
+        brands = rng.zipf(1.3, self.size) % _BRANDS
+        return {
+            "price": AttributeValues("number", prices.tolist()),
+            "stock": AttributeValues("number", (rng.geometric(0.1, self.size) - 1.0).tolist()),
+            "brand": AttributeValues("text", [f"Brand {number}" for number in brands.tolist()]),
+        }
 
     def embed(self, items: Array) -> tuple[Array, Array]:
         """The item embeddings and the query embeddings of these items."""
@@ -95,9 +115,12 @@ def draft(folder: Path, size: int, index_kind: str = "auto") -> Draft:
     data = world.dataset()
     write_catalogue(folder, data)
     catalogue = Catalogue(folder)
-    content = content_of(catalogue, Featuriser.load(folder), [])
-    learned = _learned(world, data, catalogue.genre_names)
-    return assemble(folder, data, data.histories, content, {"items": learned}, index_kind)
+    content = content_of(catalogue, Featuriser.load(folder))
+    job = Job(folder, data.items, None, TrainingData.of(data), TrainSettings())
+    counting = {name: t for name, t in counting_trainers(job).items() if name in (TREND_MODEL, REPEATS_MODEL)}
+    *_, counted = trial_then_final(counting, job)
+    learned = replace(_learned(world, data, catalogue.genre_names), content=content)
+    return assemble(folder, data, data.events, {"multisage": learned, **counted}, index_kind)
 
 
 def _learned(world: World, data: Dataset, genre_names: list[str]) -> Learned:
@@ -121,7 +144,7 @@ def _learned(world: World, data: Dataset, genre_names: list[str]) -> Learned:
         "mask_scales": scales.astype(np.float32),
         "mask_shifts": 0.7 * world.genre_vectors[[list(GENRES).index(name) for name in genre_names]],
     }
-    return Learned("multisage", vectors, [], tables)
+    return Learned.of_graph("items", vectors, [], tables)
 
 
 def _unit(vectors: Array) -> Array:
