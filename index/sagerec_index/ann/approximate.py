@@ -53,10 +53,8 @@ class ProbedRows:
         # The best of n normal scores lies about sqrt(2 log n) deviations above their mean.
         self._margin = index.margin * sqrt(log(size) / log(len(mask)))
         self._parameters = scans.admitting(mask, len(index.cells))
-        self._counted, share = self._sample(size) or (
-            np.bincount(self._listed[1], minlength=len(index.cells)),
-            1,
-        )
+        counted, share = self._sample(size) or (np.bincount(self._listed[1], minlength=len(index.cells)), 1)
+        self._counted: Array = counted
         """For each cell, how many eligible rows it has at least."""
         self._eligible = self._counted / share
         self._is_sampled = share < 1

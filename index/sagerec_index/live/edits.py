@@ -176,7 +176,7 @@ class Edits:
         from sagerec_index.live.edit_tables import TOPIC, EditLog
 
         with self._database.reading(TOPIC) as transaction:
-            yield transaction and EditLog(transaction)
+            yield EditLog(transaction) if transaction else None
 
     @contextmanager
     def _writing(self) -> Iterator["EditLog"]:

@@ -191,7 +191,9 @@ class NumberColumn(Column):
         compare = COMPARISONS[sign]
         if rows is not EVERY_ROW or not len(self.bounds):
             holds: Array = compare(self.values[rows], value)
-            return holds & self.present(rows) if sign == "!=" else holds
+            if sign == "!=":
+                holds &= self.present(rows)
+            return holds
         bounds = self.bounds.data
         rank = 1 + bisect_left(bounds, value) + bisect_right(bounds, value)
         holds = compare(self.ranks, rank)

@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,3 +88,38 @@ def test_the_map_keeps_clubs_together_and_hidden_items_off(version):
         others = (other for other in points if other != point)
         nearest = min(others, key=lambda other: abs(complex(other.x - point.x, other.y - point.y)))
         assert set(nearest.genres) & set(point.genres)
+
+
+@pytest.fixture(scope="module")
+def described(tmp_path_factory):
+    """Tags and descriptions cut across the clubs, and nobody has taken the last five items."""
+    items = planted.catalogue(125)
+    tags = {id: [f"tag{'abcde'[int(id) % 5]}"] for id, *_ in items}
+    descriptions = [f"Made of {('wool', 'steel', 'glass')[int(id) % 3]}" for id, *_ in items]
+    data = planted.dataset(items, tags=tags, descriptions=descriptions)
+    return planted.draft(tmp_path_factory.mktemp("described"), data).open().version
+
+
+def test_a_new_item_is_placed_by_its_tags_and_description(described):
+    edit = Edit(
+        id="new", title="New", genres=("Horror",), tags=("tagb", "unheard"), description="made of GLASS."
+    )
+    items = LiveItems(described, [edit])
+    new, twin = items.vectors.items[np.array([items.catalogue.require(id) for id in ("new", "41")])]
+    width = described.graph_models["items"].model_width
+    np.testing.assert_allclose(new[width:], twin[width:], atol=1e-5)
+    found = (
+        Recommender(described, items).answer(SimilarQuery(item_id="new", likeness=1, k=2, explain=True)).items
+    )
+    assert {item.id for item in found} == {"41", "101"}
+    assert found[0].explanation.shared_tags == ["tagb"]
+
+
+def test_an_edit_moves_an_item_that_nobody_took_only_by_what_it_changes(described):
+    def vector(**fields):
+        items = LiveItems(described, [Edit(id="121", **fields)])
+        return items.vectors.items[np.array([items.catalogue.require("121")])][0]
+
+    np.testing.assert_array_equal(vector(available=False), vector())
+    np.testing.assert_allclose(vector(title="Film 121, unheard (1981)"), vector(), atol=1e-6)
+    assert np.abs(vector(description="Made of wool") - vector()).max() > 0.1

@@ -15,6 +15,9 @@ from sagerec_index.live import edit_tables
 from sagerec_index.schema.errors import QueryError, StoreError, UnknownItemError
 from sagerec_index.schema.requests import SimilarQuery
 from sagerec_index.version.item_table import AttributeValues
+from sagerec_training.run import pipeline
+from sagerec_training.run.publish import train_and_publish
+from sagerec_training.settings import TrainSettings
 from tests import planted, stores
 
 
@@ -353,3 +356,19 @@ def test_python_edits_the_store_and_sees_its_own_edits(shop):
     assert opened.attributes()[0].min == 9 - 119 / 13
     with pytest.raises(QueryError):
         opened.put_item(1, colour="red")
+
+
+def test_the_next_training_learns_from_live_items(tmp_path, worker, monkeypatch):
+    monkeypatch.setattr(pipeline, "build", stores.build)
+    store, tables = stores.at(tmp_path / "store"), planted.write_tables(tmp_path)
+    train_and_publish(*tables, store, TrainSettings())
+    one = worker(store)
+    one.put("new", title="Fog (2030)", genres=["Horror"], tags=["eerie"], description="A grey wall")
+    one.put("5", title="Edited")
+    train_and_publish(*tables, store, TrainSettings())
+    later = worker(store)
+    facts = later.version.catalogue.facts(later.version.catalogue.ids.row("new"))
+    assert facts == ("Fog (2030)", 2030, ("Horror",), ("eerie",), ("grey", "wall"))
+    assert [facts.title for facts in later.items.catalogue.edited.values()] == ["Edited"]
+    later.edits.drop("5")
+    assert later.item("5").title == "Film 5 (1985)"

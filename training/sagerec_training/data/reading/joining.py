@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sagerec_index.version.item_table import NO_YEAR, ItemTable
+from sagerec_index.version.titles import year_of
 from sagerec_training.data.dataset import FilesSummary
 from sagerec_training.data.reading.live import LiveData, LiveItem
 from sagerec_training.data.reading.report import Input, Note
@@ -84,6 +85,7 @@ def apply_live_items(table: ItemTable, item_ids: Sequence[str], items: Sequence[
         for field, value in item.fields.items():
             if value and not columns[field][row]:
                 columns[field][row] = value
+        columns["year"][row] = columns["year"][row] or year_of(columns["title"][row])
     years = np.array([year or NO_YEAR for year in columns["year"]], np.int16)
     edited: dict[str, Any] = {column: columns[field] for field, column in _ITEM_COLUMNS.items()}
     return replace(table, years=years, **edited)
