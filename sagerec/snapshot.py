@@ -19,6 +19,7 @@ from sagerec_index.version.titles import name_of
 
 Id = str | int
 Mask = Sequence[str] | Mapping[str, float] | Sequence[int]
+AnyQuery = TypeVar("AnyQuery", bound=Options)
 Request = TypeVar("Request", bound=Strict)
 
 
@@ -49,6 +50,7 @@ class QueryOptions(TypedDict, total=False):
     explain: bool
     ranker: bool
     model: str | None
+    visitor_id: Id | None
 
 
 class Snapshot:
@@ -58,21 +60,29 @@ class Snapshot:
     """
 
     def __init__(self, store: Store) -> None:
+        from sagerec_index.experiments.defaults import OptionDefaults  # slow to import, as FAISS is
+        from sagerec_index.experiments.lifecycle import Experiments, promoted_options
+
         self._edits, self._watcher = store.edits, store.watch()
         assert self._watcher.current
         self.recommender = self._watcher.current
         self.manifest = self.recommender.manifest
+        self._defaults = OptionDefaults(self.recommender, promoted_options(Experiments(store).records()))
 
     @property
     def genres(self) -> list[str]:
         return self.recommender.genres
 
+    def query(self, kind: type[AnyQuery], **values: object) -> AnyQuery:
+        """Checked, and with the defaults that the service would give it."""
+        return self._defaults.applied(validated(kind, **values))
+
     def similar(self, item: Id, **options: Unpack[QueryOptions]) -> Answer:
-        return self.recommender.answer(validated(SimilarQuery, item_id=item, **options))
+        return self.recommender.answer(self.query(SimilarQuery, item_id=item, **options))
 
     def context(self, item: Id, genre_mask: Mask, **options: Unpack[QueryOptions]) -> Answer:
         """The mask is a list of names, a mapping of name to weight, or 0s and 1s in the order of `genres`."""
-        query = validated(ContextQuery, item_id=item, genre_mask=genre_mask, **options)
+        query = self.query(ContextQuery, item_id=item, genre_mask=genre_mask, **options)
         return self.recommender.answer(query)
 
     def recommend(
@@ -88,11 +98,11 @@ class Snapshot:
         **options: Unpack[QueryOptions],
     ) -> Answer:
         person = {"user_id": user_id, "history": history, "like": like, "unlike": unlike, "basket": basket}
-        query = validated(RecommendQuery, seen=seen, genre_mask=genre_mask, **person, **options)
+        query = self.query(RecommendQuery, seen=seen, genre_mask=genre_mask, **person, **options)
         return self.recommender.answer(query)
 
     def trending(self, **options: Unpack[QueryOptions]) -> Answer:
-        return self.recommender.answer(validated(TrendingQuery, **options))
+        return self.recommender.answer(self.query(TrendingQuery, **options))
 
     def search(self, text: str, count: int = 10) -> list[Item]:
         return self.recommender.search(text, count)
@@ -148,7 +158,10 @@ class Snapshot:
         """Writes each item's `similar` list to a .parquet or .csv file, and returns the number of rows."""
         from sagerec import export
 
-        return export.neighbours(self.recommender, Path(file), validated(Options, **options), progress)
+        checked = validated(Options, **options).unless_set(
+            **self._defaults.of(SimilarQuery) | {"explain": False}
+        )
+        return export.neighbours(self.recommender, Path(file), checked, progress)
 
 
 def open_store(store: str | Path | None = None, *, settings: Settings | None = None) -> Snapshot:
@@ -169,6 +182,4 @@ def validated(kind: type[Request], **values: object) -> Request:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        option = str(problem["loc"][0]) if problem["loc"] else "options"
-        raise QueryError(option, problem["msg"].removeprefix("Value error, ")) from None
+        raise QueryError.of(error) from None

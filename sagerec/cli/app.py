@@ -4,11 +4,11 @@ import inspect
 import io
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option, Typer
 
-from sagerec.cli import database, operating, queries, training
+from sagerec.cli import database, experiments, operating, queries, training
 from sagerec.cli.terminal import say
 from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError
 
@@ -25,6 +25,7 @@ _COMMANDS = {
         database.database,
     ],
 }
+_EXPERIMENT_COMMANDS = [experiments.start, experiments.report, experiments.stop, experiments.defaults]
 _EXAMPLES = """sagerec train orders.csv --items products.csv
 sagerec similar "red kettle"
 sagerec serve"""
@@ -42,8 +43,11 @@ def build() -> Typer:
     app.callback()(_root)
     for panel, commands in _COMMANDS.items():
         for command in commands:
-            summary, _, examples = inspect.cleandoc(command.__doc__ or "").partition("\n\n")
-            app.command(help=summary, epilog=_epilog(examples), rich_help_panel=panel)(command)
+            app.command(**_help(command.__doc__), rich_help_panel=panel)(command)
+    group = Typer(no_args_is_help=True)
+    for command in _EXPERIMENT_COMMANDS:
+        group.command(**_help(command.__doc__))(command)
+    app.add_typer(group, name="experiment", **_help(experiments.ABOUT), rich_help_panel="Operate")
     return app
 
 
@@ -78,6 +82,12 @@ def _root(
     ] = False,
 ) -> None:
     """Graph recommenders, trained from an interaction log and served over HTTP."""
+
+
+def _help(docstring: str | None) -> dict[str, Any]:
+    """Its first paragraph is a summary, and the rest are examples."""
+    summary, _, examples = inspect.cleandoc(docstring or "").partition("\n\n")
+    return {"help": summary, "epilog": _epilog(examples)}
 
 
 def _epilog(examples: str) -> str:

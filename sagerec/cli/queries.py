@@ -29,11 +29,9 @@ def similar(
     sagerec similar 2571 --genre Horror -k 5 --json
     sagerec similar sku-7 --filter "price < 20" --boost "brand = 'Acme'^2" --max-per brand:2
     """
-    from sagerec.snapshot import validated
-
     snapshot = sagerec.open_store(settings=settings)
     found = snapshot.find(item)
-    query = validated(SimilarQuery, item_id=found.id, **options)
+    query = snapshot.query(SimilarQuery, item_id=found.id, **options)
     heading = f"Like {found.title}, id {found.id}" if found.title else f"Like id {found.id}"
     if as_json and found.id != item:
         say(heading, aside=True)
@@ -48,9 +46,8 @@ def recommend(settings: Settings, options: dict[str, Any], as_json: AsJson = Fal
     sagerec recommend --user-id 42 --genre Comedy
     sagerec recommend --history 1 --history 3114 --unlike 2571 --explain
     """
-    from sagerec.snapshot import validated
-
-    _ask(sagerec.open_store(settings=settings), validated(RecommendQuery, **options), as_json)
+    snapshot = sagerec.open_store(settings=settings)
+    _ask(snapshot, snapshot.query(RecommendQuery, **options), as_json)
 
 
 @store_option
@@ -60,9 +57,8 @@ def trending(settings: Settings, options: dict[str, Any], as_json: AsJson = Fals
 
     sagerec trending --genre Kitchen -k 5
     """
-    from sagerec.snapshot import validated
-
-    _ask(sagerec.open_store(settings=settings), validated(TrendingQuery, **options), as_json, "Trending")
+    snapshot = sagerec.open_store(settings=settings)
+    _ask(snapshot, snapshot.query(TrendingQuery, **options), as_json, "Trending")
 
 
 @store_option

@@ -21,12 +21,20 @@ from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal, invalid, refusal_of
 from sagerec_service.queries.answering import QueryService
 from sagerec_service.queries.redis_cache import RedisCache
-from sagerec_service.routes import catalogue, edits, events, pages, queries, status
+from sagerec_service.routes import catalogue, edits, events, experiments, pages, queries, status
 from sagerec_service.routing import RouteTable, models_of
 from sagerec_service.settings import ServiceSettings
 from sagerec_service.state import AppState
 
-_ROUTERS = (queries.router, catalogue.router, edits.router, events.router, status.router, pages.router)
+_ROUTERS = (
+    queries.router,
+    catalogue.router,
+    edits.router,
+    events.router,
+    experiments.router,
+    status.router,
+    pages.router,
+)
 _PATIENCE_AT_START = 10
 
 

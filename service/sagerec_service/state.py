@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from threading import Event, Thread
 
+from sagerec_index.experiments.lifecycle import Experiments
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.store.store import Store
 from sagerec_index.store.watcher import VersionWatcher
@@ -12,12 +13,13 @@ from sagerec_service.event_writer import EventWriter
 from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import Refusal
 from sagerec_service.queries.answering import QueryService
+from sagerec_service.queries.arms import TrafficSplit
 from sagerec_service.settings import ServiceSettings
 
 log = logging.getLogger("sagerec.service")
 
 EVENTS_INTERVAL = 0.1
-_EDITS_INTERVAL = 0.2
+_EDITS_INTERVAL = _EXPERIMENTS_INTERVAL = 0.2
 _VERSIONS_INTERVAL = 0.5
 
 
@@ -38,6 +40,8 @@ class AppState:
         store.events.is_served = True
         self.event_writer = EventWriter(store.events, counters)
         self.watcher = VersionWatcher(store, on_damage=queries.redis.retract if queries.redis else None)
+        self.experiments = Experiments(store)
+        self.split = TrafficSplit(self.experiments, self.watcher)
         self.has_read_store = Event()
         """Set once the store has been read, whether or not it holds a model."""
         self._announced = ""
@@ -56,6 +60,7 @@ class AppState:
             self.watcher.refresh_edits: _EDITS_INTERVAL,
             self.watcher.refresh_events: EVENTS_INTERVAL,
             self.watcher.advance: self.settings.trend_seconds,
+            self.split.refresh: _EXPERIMENTS_INTERVAL,
             self._follow_versions: _VERSIONS_INTERVAL,
         }
         for step, interval in intervals.items():
@@ -64,6 +69,7 @@ class AppState:
     def stop(self) -> None:
         self._stopped.set()
         self.event_writer.close()
+        self.split.write_last_answers()
 
     def _repeat(self, step: Callable[[], object], interval: float) -> None:
         while not self._stopped.is_set():
@@ -86,6 +92,7 @@ class AppState:
 
     def _look_first(self) -> None:
         try:
+            self.split.refresh()
             self.watcher.refresh()
         finally:
             self.has_read_store.set()

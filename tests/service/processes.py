@@ -3,12 +3,13 @@
 import json
 import os
 import sys
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.servers import HOST, Server, free_port
+from tests.servers import HOST, Server, free_port, wait_until
 
 ADMIN_KEY, API_KEY, EVENTS_KEY = "key-of-the-admin", "key-of-the-reader", "key-of-the-site"
 ADMIN, READER, EVENTS = ({"Authorization": f"Bearer {key}"} for key in (ADMIN_KEY, API_KEY, EVENTS_KEY))
@@ -60,3 +61,20 @@ def metric(client, name, **labels):
 def ids(response):
     assert response.status_code == 200, response.text
     return [item["id"] for item in response.json()["items"]]
+
+
+@contextmanager
+def client_of_each_worker(service):
+    """The others are stopped while one worker accepts its connection."""
+    workers, clients = service.workers(), []
+    with ExitStack() as stack:
+        for worker in workers:
+            others = [other for other in workers if other != worker]
+            for other in others:
+                other.suspend()
+            wait_until(lambda: all(other.status() == psutil.STATUS_STOPPED for other in others))  # noqa: B023
+            clients.append(stack.enter_context(service.client()))
+            clients[-1].get("/healthz")
+            for other in others:
+                other.resume()
+        yield clients

@@ -22,7 +22,7 @@ ROUTES = {
         *("GET /similar/{item_id:id}", "POST /similar", "GET /trending"),
         *("POST /context-query", "POST /recommend", "POST /batch"),
         *("GET /items", "GET /items/{id:id}", "GET /attributes", "GET /genres", "GET /map", "POST /map"),
-        *("GET /status", "GET /model", "GET /versions", "GET /metrics"),
+        *("GET /status", "GET /experiments", "GET /model", "GET /versions", "GET /metrics"),
     ],
     Access.EVENTS: ["POST /events"],
     Access.ADMIN: [

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from itertools import count
 from threading import Event
 
@@ -16,24 +15,7 @@ import pytest
 from sagerec_index.schema.requests import SimilarQuery
 from tests import planted, stores
 from tests.servers import HOST, wait_until
-from tests.service.processes import ADMIN, ADMIN_KEY, Service, ids, metric
-
-
-@contextmanager
-def client_of_each_worker(service):
-    """The others are stopped while one worker accepts its connection."""
-    workers, clients = service.workers(), []
-    with ExitStack() as stack:
-        for worker in workers:
-            others = [other for other in workers if other != worker]
-            for other in others:
-                other.suspend()
-            wait_until(lambda: all(other.status() == psutil.STATUS_STOPPED for other in others))  # noqa: B023
-            clients.append(stack.enter_context(service.client()))
-            clients[-1].get("/healthz")
-            for other in others:
-                other.resume()
-        yield clients
+from tests.service.processes import ADMIN, ADMIN_KEY, Service, client_of_each_worker, ids, metric
 
 
 @pytest.fixture(scope="module")

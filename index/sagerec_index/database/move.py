@@ -13,6 +13,7 @@ from sagerec_index.schema.errors import StoreError
 TOPICS = [
     "sagerec_index.live.edit_tables",
     "sagerec_index.live.events.tables",
+    "sagerec_index.experiments.tables",
 ]
 """The modules that declare a `TOPIC`."""
 

@@ -1,5 +1,9 @@
 """Errors whose message is meant for the user, so that no traceback is shown for them."""
 
+from typing import Self
+
+from pydantic import ValidationError
+
 
 class SagerecError(Exception):
     """The base of every error that sagerec raises on purpose."""
@@ -53,6 +57,10 @@ class RejectedError(SagerecError):
     """The gate kept a new version from going live."""
 
 
+class ExperimentError(SagerecError):
+    """An experiment can't be started, found or stopped."""
+
+
 class UnknownItemError(SagerecError):
     """The item is not in the catalogue, or is hidden."""
 
@@ -64,3 +72,10 @@ class QueryError(SagerecError):
         super().__init__(f"{option}: {message}")
         self.option = option
         self.message = message
+
+    @classmethod
+    def of(cls, error: ValidationError) -> Self:
+        """For the first fault in a query's options."""
+        problem = error.errors()[0]
+        option = str(problem["loc"][0]) if problem["loc"] else "options"
+        return cls(option, problem["msg"].removeprefix("Value error, "))

@@ -113,6 +113,8 @@ class Options(Strict):
     """When false, one model answers alone, without the ranker that weighs them all."""
     model: Genre | None = None
     """Lets this model of the version answer alone, such as `ease`, `pairs` or `popularity`."""
+    visitor_id: Id | None = None
+    """The id that the person's events carry. It picks an experiment's arm, and never personalises."""
 
     @property
     def mask(self) -> GenreMask | None:

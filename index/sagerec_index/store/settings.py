@@ -21,6 +21,8 @@ class StoreSettings(Strict):
     """Each training deletes the live events that are older than this. By default they stay."""
     keep_versions: int = Field(5, ge=2)
     """How many of the newest versions are kept. The live one and the one before it always are."""
+    experiment_people: int = Field(10_000_000, ge=1)
+    """An experiment counts at most this many people. Later ones still get an arm."""
     cache_dir: Path | None = None
     """Where a remote store's versions are copied to. By default, under the temporary folder."""
     max_data_drop: float = Field(0.25, ge=0, le=1)

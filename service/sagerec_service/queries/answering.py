@@ -12,7 +12,8 @@ from sagerec_index.schema.errors import QueryError, UnknownItemError
 from sagerec_index.schema.requests import Query, RecommendQuery
 from sagerec_service.metrics.counters import TIERS, Tier, WorkerCounters
 from sagerec_service.problems import Refusal, refusal_of
-from sagerec_service.queries.parsing import BatchRequest, parse_url
+from sagerec_service.queries.arms import Arm, Arms, person_of
+from sagerec_service.queries.parsing import BatchRequest, parse_url, split_visitor
 from sagerec_service.queries.redis_cache import RedisCache
 from sagerec_service.queries.threads import BoundedThreads, drop_if_abandoned, is_light
 from sagerec_service.routing import FastRequest
@@ -20,6 +21,7 @@ from sagerec_service.routing import FastRequest
 _SMALL_REQUEST_BYTES = 4096
 _BYTES_FOR_EACH_ENTRY, _BYTES_FOR_EACH_ROW = 650, 40  # Python's objects around an answer
 _CACHE_HEADERS = {tier: (b"x-cache", tier.encode()) for tier in TIERS}
+_ARM_HEADERS = {name: (b"x-arm", name.encode()) for name in ("a", "b")}
 
 
 class MemoryCache(LRUCache[Hashable, tuple[Reply, int]]):
@@ -53,30 +55,40 @@ class QueryService:
     def answer(
         self, request: FastRequest, kind: type[Query], in_url: bool = False
     ) -> bytes | Awaitable[bytes]:
-        recommender = request.state.recommender()
+        arms = request.state.split.arms(request.state.recommender())
         if len(request.query_string) + len(request.body) > _SMALL_REQUEST_BYTES:
-            return self._answer_large(request, recommender, kind, in_url)
+            return self._answer_large(request, arms, kind, in_url)
         # The same bytes would pass the same checks, so they skip them.
-        verbatim = request.path, request.query_string, request.body
-        if reply := self.memory.current(verbatim, recommender):
-            return self._served(request, reply.body, "memory")
-        return self._answer_parsed(request, recommender, _parsed(request, kind, in_url), verbatim)
+        parameters, visitor = split_visitor(request.query_string)
+        arm = arms.of(visitor)
+        verbatim = arm.cache_tag, request.path, parameters, request.body
+        if reply := self.memory.current(verbatim, arm.recommender):
+            return _from_arm(request, arm, visitor, self._served(request, reply.body, "memory"))
+        query = _parsed(request, kind, in_url)
+        return self._answer_in_arm(request, arms, query, verbatim if query.visitor_id == visitor else None)
 
     async def answer_batch(self, request: FastRequest) -> bytes:
-        recommender = request.state.recommender()
-        answer = await self._batch_threads.run(request, partial(_batch, request, recommender))
+        arms = request.state.split.arms(request.state.recommender())
+        answer = await self._batch_threads.run(request, partial(_batch, request, arms))
         return self._served(request, answer, "miss")
 
     def close(self) -> None:
         for threads in (self._query_threads, self._person_threads, self._batch_threads):
             threads.close()
 
-    async def _answer_large(
-        self, request: FastRequest, recommender: Recommender, kind: type[Query], in_url: bool
-    ) -> bytes:
+    async def _answer_large(self, request: FastRequest, arms: Arms, kind: type[Query], in_url: bool) -> bytes:
         query = await self._query_threads.run(request, partial(_parsed, request, kind, in_url))
-        answer = self._answer_parsed(request, recommender, query, None)
+        answer = self._answer_in_arm(request, arms, query, None)
         return answer if isinstance(answer, bytes) else await answer
+
+    def _answer_in_arm(
+        self, request: FastRequest, arms: Arms, query: Query, verbatim: Hashable
+    ) -> bytes | Awaitable[bytes]:
+        arm = arms.of(person := person_of(query))
+        answer = self._answer_parsed(request, *arms.prepare(arm, query), verbatim)
+        if isinstance(answer, bytes):
+            return _from_arm(request, arm, person, answer)
+        return _later_from_arm(request, arm, person, answer) if arm.name else answer
 
     def _answer_parsed(
         self, request: FastRequest, recommender: Recommender, query: Query, verbatim: Hashable
@@ -140,7 +152,8 @@ def _parsed(request: FastRequest, kind: type[Query], in_url: bool) -> Query:
 
 def _key(recommender: Recommender, query: Query) -> bytes:
     """The model's fields are in one order and have their defaults, however the request was spelled."""
-    spelled = orjson.dumps([recommender.manifest.version, vars(query)], default=vars)
+    fields = vars(query) | {"visitor_id": None} if query.visitor_id else vars(query)
+    spelled = orjson.dumps([recommender.manifest.version, fields], default=vars)
     return blake2b(spelled, digest_size=16).digest()
 
 
@@ -157,19 +170,32 @@ def _check_users(request: FastRequest, queries: Iterable[Query]) -> None:
         )
 
 
-def _batch(request: FastRequest, recommender: Recommender) -> bytes:
+def _from_arm(request: FastRequest, arm: Arm, person: str | None, answer: bytes) -> bytes:
+    if arm.name:
+        request.response_headers.append(_ARM_HEADERS[arm.name])
+        arm.note_answer(person)
+    return answer
+
+
+async def _later_from_arm(
+    request: FastRequest, arm: Arm, person: str | None, answer: Awaitable[bytes]
+) -> bytes:
+    return _from_arm(request, arm, person, await answer)
+
+
+def _batch(request: FastRequest, arms: Arms) -> bytes:
     queries = request.parse_body(BatchRequest).queries
     _check_users(request, queries)
-    answers = []
+    answers, used = [], set()
     for query in queries:
         drop_if_abandoned(request)
-        answers.append(_answer_or_failure(recommender, query))
-    return b'{"answers":[%b]}' % b",".join(answers)
-
-
-def _answer_or_failure(recommender: Recommender, query: Query) -> bytes:
-    try:
-        return recommender.answer_json(query)
-    except (UnknownItemError, QueryError) as error:
-        refusal = refusal_of(error)
-        return orjson.dumps({"status": refusal.status, "detail": refusal.detail})
+        used.add(arm := arms.of(person := person_of(query)))
+        recommender, prepared = arms.prepare(arm, query)
+        try:
+            answers.append(recommender.answer_json(prepared))
+            arm.note_answer(person)
+        except (UnknownItemError, QueryError) as error:
+            refusal = refusal_of(error)
+            answers.append(orjson.dumps({"status": refusal.status, "detail": refusal.detail}))
+    body = b'{"answers":[%b]}' % b",".join(answers)
+    return _from_arm(request, used.pop(), None, body) if len(used) == 1 else body

@@ -1,12 +1,20 @@
 """Reads a request into one of the request models."""
 
+from collections.abc import Hashable
 from typing import Annotated, Any, Self
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
 from sagerec_index.schema.base import Strict
-from sagerec_index.schema.requests import ContextQuery, Options, Query, RecommendQuery, SimilarQuery
+from sagerec_index.schema.requests import (
+    MAX_ID_LENGTH,
+    ContextQuery,
+    Options,
+    Query,
+    RecommendQuery,
+    SimilarQuery,
+)
 from sagerec_index.schema.spelling import options_from, text_help
 from sagerec_service.problems import invalid
 from sagerec_service.routing import FastRequest
@@ -45,6 +53,18 @@ class BatchRequest(Strict):
         if sum(query.k + query.offset for query in self.queries) > MAX_BATCH_RESULTS:
             raise ValueError(f"k and offset of all queries must add up to at most {MAX_BATCH_RESULTS}")
         return self
+
+
+def split_visitor(query_string: bytes) -> tuple[Hashable, str | None]:
+    """The other parameters, which all visitors' requests have in common, and a valid `visitor_id` if any."""
+    before, name, after = query_string.partition(b"visitor_id=")
+    if not name or before[-1:] not in b"&":
+        return query_string, None
+    value, _, rest = after.partition(b"&")
+    visitor = value.decode(errors="replace")
+    if "%" in visitor or "+" in visitor:
+        visitor = unquote_plus(visitor)
+    return ((before, rest), visitor) if 0 < len(visitor) <= MAX_ID_LENGTH else (query_string, None)
 
 
 def parse_url(request: FastRequest, kind: type[Query]) -> Query:

@@ -16,13 +16,17 @@ from sagerec_service.routing import FastRequest, Router, json_body, query_string
 
 _ITEM, _SECOND, _THIRD = EXAMPLE_ITEMS
 _CACHE_HEADER = {"description": "Where the answer came from.", "schema": {"type": "string", "enum": TIERS}}
+_ARM_HEADER = {
+    "description": "During an experiment, its arm.",
+    "schema": {"type": "string", "enum": ["a", "b"]},
+}
 
 router = Router("Queries")
 _query = partial(
     router.fast,
     response_model=Answer,
     errors=(400, 404, 413, 422, 503),
-    responses={200: {"headers": {"X-Cache": _CACHE_HEADER}}},
+    responses={200: {"headers": {"X-Cache": _CACHE_HEADER, "X-Arm": _ARM_HEADER}}},
 )
 
 
@@ -107,5 +111,5 @@ _BATCH = json_body(
 
 @_query("POST", "/batch", Access.READER, {"batch": _BATCH}, response_model=BatchAnswer)
 async def batch(request: FastRequest) -> bytes:
-    """Many queries, answered in order from one version. An unknown item or genre fails only its own."""
+    """Many queries, answered in order. An unknown item or genre fails only its own."""
     return await request.state.queries.answer_batch(request)

@@ -98,10 +98,12 @@ class EventLog:
 
     def erase(self, user_id: str, is_served: bool = False) -> Erased:
         """Also erases the ids that were merged into this one. `is_served` says that a version knows them."""
+        from sagerec_index.experiments import enrolment
         from sagerec_index.live.events import writing
 
         with self._writing(None, _LONG_SECONDS) as transaction:
             removal = writing.erase(transaction, user_id, is_served)
+            enrolment.withdraw(transaction, removal.ids)
         self._database.scrub()
         return Erased(removal.was_logged, removal.is_pending)
 

@@ -1,0 +1,1 @@
+"""A/B tests: who belongs to which arm, who converted, and what that shows."""
