@@ -18,6 +18,7 @@ from sagerec_index.store.store import Store
 _BODY = b" " * 1200  # about the size of ten items
 _HEADERS = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(_BODY))]
 _OVERFETCH = 10
+_REMEMBERED = 20
 
 
 async def bare(scope: Scope, receive: Receive, send: Send) -> None:
@@ -26,11 +27,21 @@ async def bare(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 class Asked(BaseModel):
-    movie_id: str = ""
+    item_id: str = ""
+    user_id: str = ""
     history: list[str] = []
     genre_mask: list[str] = []
     exclude: list[str] = []
     k: int = 10
+
+
+class Click(BaseModel):
+    user_id: str
+    item_id: str
+
+
+class Clicks(BaseModel):
+    events: list[Click]
 
 
 class Found(BaseModel):
@@ -42,7 +53,7 @@ class Neighbours:
 
     def __init__(self, store: str) -> None:
         recommender = Store(StoreSettings(store=store)).open()
-        space = recommender.version.spaces["items"]
+        space = recommender.version.graph_models["items"]
         self._vectors = np.ascontiguousarray(space.vectors[:, : space.model_width - 1])
         self._items = [json.loads(recommender.catalogue.card(row)) for row in range(len(self._vectors))]
         self._rows = {item["id"]: row for row, item in enumerate(self._items)}
@@ -50,7 +61,7 @@ class Neighbours:
         self._index.add(self._vectors)
 
     def __call__(self, asked: Asked) -> list[dict[str, Any]]:
-        seeds = asked.history or [asked.movie_id]
+        seeds = asked.history or [asked.item_id]
         query = self._vectors[[self._rows[id] for id in seeds]].mean(0, keepdims=True)
         banned, wanted = {*seeds, *asked.exclude}, set(asked.genre_mask)
         scores, rows = self._index.search(query, asked.k * (_OVERFETCH if wanted else 1) + len(banned))
@@ -64,13 +75,19 @@ def _passes(item: dict[str, Any], banned: set[str], wanted: set[str]) -> bool:
 
 
 def conventional() -> FastAPI:
-    """Plain FastAPI routes with response models, and Redis read before and written after each search."""
+    """Plain FastAPI routes with response models, and Redis read before and written after each search.
+
+    A person's events are a Redis list, which isn't durable. It takes no changes to the catalogue.
+    """
     app, neighbours = FastAPI(), Neighbours(os.environ["SAGEREC_STORE"])
     cache = Redis.from_url(os.environ["SAGEREC_REDIS_URL"])
 
     @app.post("/context-query", response_model=Found)
     @app.post("/recommend", response_model=Found)
     def posted(asked: Asked) -> Any:
+        if asked.user_id:
+            latest = cache.lrange(f"conventional:{asked.user_id}", -_REMEMBERED, -1)
+            return {"items": neighbours(asked.model_copy(update={"history": [id.decode() for id in latest]}))}
         key = f"conventional:{asked.model_dump_json()}"
         if (stored := cache.get(key)) is not None:
             return json.loads(stored)
@@ -78,8 +95,15 @@ def conventional() -> FastAPI:
         cache.set(key, json.dumps(found), ex=600)
         return found
 
-    @app.get("/similar/{movie_id}", response_model=Found)
-    def similar(movie_id: str, k: int = 10, exclude: Annotated[list[str], Query()] = []) -> Any:  # noqa: B006
-        return posted(Asked(movie_id=movie_id, k=k, exclude=exclude))
+    @app.get("/similar/{item_id}", response_model=Found)
+    def similar(item_id: str, k: int = 10, exclude: Annotated[list[str], Query()] = []) -> Any:  # noqa: B006
+        return posted(Asked(item_id=item_id, k=k, exclude=exclude))
+
+    @app.post("/events")
+    def record(clicks: Clicks) -> dict[str, int]:
+        with cache.pipeline(transaction=False) as appends:
+            for click in clicks.events:
+                appends.rpush(f"conventional:{click.user_id}", click.item_id)
+            return {"accepted": len(appends.execute())}
 
     return app

@@ -14,13 +14,15 @@ import httpx
 import orjson
 
 HOST = "127.0.0.1"
+KEY = "the-key-of-a-benchmark"
+"""Sent with every POST."""
 _START_SECONDS = 120
 _SCRIPT = """
 local requests, sent = {}, 0
 function init(arguments)
     for line in io.lines(arguments[1]) do
         local path, body = line:match("^(%S+) ?(.*)$")
-        local json = {["Content-Type"] = "application/json"}
+        local json = {["Content-Type"] = "application/json", Authorization = "Bearer " .. arguments[2]}
         table.insert(requests, body == "" and wrk.format("GET", path) or wrk.format("POST", path, json, body))
     end
 end
@@ -76,8 +78,10 @@ def running(
             process.wait()
 
 
-def replay(server: Server, requests: Iterable[Request], seconds: int, connections: int = 8) -> Speed:
-    """Sends the requests in turn. They must outlast the run, so that no cache can answer."""
+def replay(
+    server: Server, requests: Iterable[Request], seconds: int, connections: int = 8, may_repeat: bool = False
+) -> Speed:
+    """Sends the requests in turn. Unless they may repeat, they must outlast the run."""
     lines = [path.encode() + b" " + (b"" if body is None else orjson.dumps(body)) for path, body in requests]
     with TemporaryDirectory() as folder:
         script, listing = Path(folder, "replay.lua"), Path(folder, "requests")
@@ -93,9 +97,9 @@ def replay(server: Server, requests: Iterable[Request], seconds: int, connection
             str(script),
             server.url,
         ]
-        report = subprocess.check_output([*_pinned(-1), *load, "--", str(listing)], text=True)
+        report = subprocess.check_output([*_pinned(-1), *load, "--", str(listing), KEY], text=True)
     sent, microseconds, p99, failed = map(float, report.split()[-4:])
-    if failed or sent >= len(lines):
+    if failed or (sent >= len(lines) and not may_repeat):
         raise SystemExit(f"{report}{failed:.0f} requests failed, and {sent:.0f} of {len(lines)} were sent")
     return Speed(1e6 * sent / microseconds, p99 / 1000)
 
