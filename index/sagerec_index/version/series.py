@@ -1,7 +1,9 @@
 """Groups titles into series. One shared word makes no series, unless a number or the audience backs it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -14,7 +16,13 @@ from sagerec_index.version.titles import Name, name_of
 MAX_MEMBERS = 40  # a stem that more titles share is a naming scheme, such as "Item 17"
 _MAX_STEM_WORDS = 8
 _RARE_OPENING, _COMMON_OPENING = 6, 200
+_MIN_OPENING_SHARE = 1 / 3
 _MIN_SHARED_AUDIENCE = 0.2
+# Nearly all who take a sequel take the original. Count those of the smaller audience who didn't take an
+# unrelated item of the same popularity: this share of them, and of `_DOUBT` more, must have taken the other.
+_MIN_EXCESS, _DOUBT = 0.4, 2
+_SEQUEL_WORDS = frozenset(name_of("returns begins forever revenge resurrection reloaded rises legacy").words)
+_PEERS = 6  # on each side, by popularity
 
 
 class Series:
@@ -74,10 +82,26 @@ def _backed_by_audience(names: Sequence[Name], links: Ragged, audience: Interact
     pairs = pairs[:, opening[pairs[0]] == opening[pairs[1]]]
     most_common = np.where((stem_lengths[pairs] == 1).any(0), _COMMON_OPENING, _RARE_OPENING)
     pairs = pairs[:, (opening_counts[pairs[0]] <= most_common) & stem_lengths[pairs].all(0)]
-    # People also take titles one after another just because a page listed them so.
-    needed = _MIN_SHARED_AUDIENCE * audience.popularity[pairs].max(0)
-    together = np.array([audience.taken_together(*pair) for pair in pairs.T.tolist()])
-    backed: Array = pairs[:, together >= needed]
+    # A name mostly opens the titles that hold it, and an everyday word such as "about" stands anywhere.
+    holders = Counter(word for name in names for word in set(name.words))
+    holder_counts = np.array([holders[names[row].words[0]] for row in pairs[0].tolist()], int)
+    pairs = pairs[:, opening_counts[pairs[0]] > _MIN_OPENING_SHARE * holder_counts]
+    by_popularity = np.argsort(audience.popularity, kind="stable")
+    ranks = np.argsort(by_popularity)
+
+    def is_backed(one: int, other: int) -> bool:
+        """People also take titles together because a page listed them so, or because all take both."""
+        few, many = sorted((one, other), key=audience.taken_by)
+        if (together := audience.taken_together(few, many)) < _MIN_SHARED_AUDIENCE * audience.taken_by(many):
+            return False
+        if not _SEQUEL_WORDS.isdisjoint(names[one].words[1:2] + names[other].words[1:2]):
+            return True
+        peers = by_popularity[max(0, ranks[many] - _PEERS) : ranks[many] + _PEERS + 1]
+        peers = peers[opening[peers] != opening[many]].tolist()
+        usual = median([audience.taken_together(few, peer) for peer in peers] or [0])
+        return together - usual >= _MIN_EXCESS * (audience.taken_by(few) - usual + _DOUBT)
+
+    backed: Array = pairs[:, [is_backed(*pair) for pair in pairs.T.tolist()]]
     return backed
 
 

@@ -75,6 +75,19 @@ def test_a_series_needs_more_than_a_shared_word(version, title, others):
     assert kin_of(version, title) == others
 
 
+def test_a_shared_audience_makes_no_series_where_those_people_take_everything(tmp_path):
+    fans = {"Bourne Identity": "Bourne Supremacy", "About a Boy": "About Schmidt"}
+    crowd = {"Big": "Big Chill, The", "Mummy, The": "Mummy Returns, The"}
+    hits = ["Jaws", "Heat", "Fargo", "Speed", "Ghost", "Grease", "Rope"]
+    events = [(f"u{n}", title, 1) for n in range(30) for title in (*hits, *crowd, *crowd.values())]
+    events += [(f"{one}{n}", title, 1) for n in range(10) for one in fans for title in (one, fans[one])]
+    unseen = ["All About Eve", "Much Ado About Nothing", "What About Bob?", "Something About Mary"]
+    items = [(title, title, ["Drama"]) for title in [*dict.fromkeys(event[1] for event in events), *unseen]]
+    links = {one: {other: 0.1} for one, other in (fans | crowd).items()}
+    version = planted.draft(tmp_path, planted.dataset(items, events), links=links).open().version
+    assert [one for one in links if kin_of(version, one)] == ["Bourne Identity", "Mummy, The"]
+
+
 def test_edits_join_and_leave_a_series(version):
     edits = [
         Edit(id="new", title="Toy Story 5 (2026)", genres=("animation",)),
