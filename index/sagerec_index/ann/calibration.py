@@ -23,7 +23,7 @@ _SAME_SCORE = 1e-5
 
 
 @dataclass(frozen=True)
-class Trial:
+class RecallTrial:
     """Queries under one filter, with the score that each one's exact list ends at."""
 
     name: str
@@ -46,20 +46,20 @@ class Trial:
         return float(np.minimum(found, _TOP).mean() / _TOP)
 
 
-def trials_for(vectors: Array, genre_members: Ragged, sample_queries: QuerySampler) -> list[Trial]:
+def trials_for(vectors: Array, genre_members: Ragged, sample_queries: QuerySampler) -> list[RecallTrial]:
     if len(vectors) <= MAX_LISTED_ROWS:
         return []
     sample, everything = cache(partial(sample_queries, 2 * _QUERIES)), np.ones(len(vectors), bool)
     # The ends of the likeness scale are the hardest, and a mix would hide that.
-    ends = [Trial.of(f"none, likeness {end}", everything, sample(None, end), vectors) for end in (0, 1)]
+    ends = [RecallTrial.of(f"none, likeness {end}", everything, sample(None, end), vectors) for end in (0, 1)]
     return ends + [
-        Trial.of(name, mask, sample(genre, None), vectors)
+        RecallTrial.of(name, mask, sample(genre, None), vectors)
         for name, mask, genre in _filters(vectors @ sample(None, None).mean(0), genre_members)
         if np.count_nonzero(mask) > MAX_LISTED_ROWS
     ]
 
 
-def calibrate(index: ApproximateIndex, trials: list[Trial]) -> bool:
+def calibrate(index: ApproximateIndex, trials: list[RecallTrial]) -> bool:
     """Raises the index's margin until every trial passes, and says whether they all did."""
     margins = iter(_MARGINS)
     index.margin = next(margins)
@@ -71,7 +71,7 @@ def calibrate(index: ApproximateIndex, trials: list[Trial]) -> bool:
     return True
 
 
-def measure(index: ApproximateIndex, trials: list[Trial]) -> dict[str, Any]:
+def measure(index: ApproximateIndex, trials: list[RecallTrial]) -> dict[str, Any]:
     """Recall at 10, on the half of the queries that calibration didn't see."""
     recalls = [round(trial.recall(index, slice(_QUERIES, None)), 4) for trial in trials]
     described = [

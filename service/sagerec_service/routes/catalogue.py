@@ -15,7 +15,7 @@ from sagerec_service.routing import Router
 router = Router("Catalogue")
 
 
-class Search(Strict):
+class TitleQuery(Strict):
     q: str = Field("", max_length=200)
     """Words of a title or their beginnings, or a part of an id. Typos are forgiven."""
     k: int = Field(10, ge=1, le=MAX_RESULTS)
@@ -40,7 +40,7 @@ class Genres(BaseModel):
 
 
 @router.get("/items", Access.READER, errors=(422, 503))
-def search(search: Annotated[Search, Query()], recommender: CurrentRecommender) -> Items:
+def search(search: Annotated[TitleQuery, Query()], recommender: CurrentRecommender) -> Items:
     """Searches titles and ids: exact matches first, then the most taken. Without `q`, the most taken."""
     return Items(items=recommender.search(search.q, search.k))
 
