@@ -21,6 +21,7 @@ from rectools.dataset import Dataset, IdMap, Interactions
 from rectools.models import EASEModel, SASRecModel
 
 K = 10
+NOBODY = -1
 EPOCHS_AT_ONCE = 5
 
 Trials = Iterator[tuple[str, float, dict[int, list[int]]]]
@@ -57,7 +58,6 @@ def ease(train: Dataset, asked: Dataset, _: int) -> Trials:
 
 def als(train: Dataset, asked: Dataset, _: int) -> Trials:
     histories, users = asked.get_user_item_matrix(), asked.user_id_map.external_ids
-    histories.resize(len(users), train.item_id_map.size)
     for factors, alpha in ((64, 1), (64, 20), (128, 20)):
         model = AlternatingLeastSquares(factors, 10, alpha, num_threads=1, random_state=0)
         seconds = cpu_seconds(model.fit, train.get_user_item_matrix(), False)
@@ -69,6 +69,10 @@ def als(train: Dataset, asked: Dataset, _: int) -> Trials:
 def read(file: Path, items: IdMap | None = None) -> Dataset:
     """A history's unknown items are left out."""
     rows = pd.read_csv(file).assign(weight=1.0, datetime=lambda rows: pd.to_datetime(rows.index, unit="s"))
+    if items:  # RecTools' matrices end at the last item that someone took
+        rows = pd.concat(
+            [rows, rows[:1].assign(user_id=NOBODY, item_id=items.external_ids[-1])], ignore_index=True
+        )
     items = items or IdMap.from_values(rows["item_id"])
     rows = rows[rows["item_id"].isin(items.external_ids)]
     users = IdMap.from_values(rows["user_id"])
@@ -83,7 +87,9 @@ def main(folder: str, model: str, epochs: str) -> None:
     for name, seconds, lists in {"sasrec": sasrec, "ease": ease, "als": als}[model](
         train, asked, int(epochs)
     ):
-        found = {int(question): list(map(int, items)) for question, items in lists.items()}
+        found = {
+            int(question): list(map(int, items)) for question, items in lists.items() if question != NOBODY
+        }
         print(json.dumps({"name": name, "seconds": seconds, "lists": found}), file=results, flush=True)
 
 
