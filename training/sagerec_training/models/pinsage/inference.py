@@ -26,7 +26,7 @@ Stage = Callable[[Tensor], Tensor]
 """Computes one layer's rows for some items."""
 
 
-class Engine(Protocol):
+class StageRunner(Protocol):
     def __call__(self, stage: Stage, item_count: int) -> Tensor:
         """Runs `stage` over every item, and joins the rows in order."""
 
@@ -37,13 +37,13 @@ def in_process(stage: Stage, item_count: int) -> Tensor:
 
 
 def embed_all(
-    encoder: ItemEncoder, features: FeatureTable, graph: ItemGraph, engine: Engine = in_process
+    encoder: ItemEncoder, features: FeatureTable, graph: ItemGraph, run_stage: StageRunner = in_process
 ) -> tuple[Tensor, Tensor]:
     """The query vectors and the result vectors, both [items, d], on the encoder's device."""
-    states = engine(partial(_first_states, encoder, features), graph.item_count)
+    states = run_stage(partial(_first_states, encoder, features), graph.item_count)
     for convolution in encoder.convolutions:
-        states = engine(partial(_next_states, convolution, graph, states), graph.item_count)
-    queries, results = engine(partial(_embeddings, encoder, states), graph.item_count).chunk(2, dim=1)
+        states = run_stage(partial(_next_states, convolution, graph, states), graph.item_count)
+    queries, results = run_stage(partial(_embeddings, encoder, states), graph.item_count).chunk(2, dim=1)
     return queries, results
 
 
@@ -66,7 +66,7 @@ def _embeddings(encoder: ItemEncoder, states: Tensor, items: Tensor) -> Tensor:
 
 
 @contextmanager
-def ray_engine(address: str) -> Iterator[Engine]:
+def ray_runner(address: str) -> Iterator[StageRunner]:
     """Runs the stages on a Ray cluster. Ray Data works only from a machine that is one of its nodes."""
     try:
         import ray
@@ -78,22 +78,22 @@ def ray_engine(address: str) -> Iterator[Engine]:
         raise TrainingError(f"can't use the Ray cluster at {address}: {error} {_RAY_NEED}") from error
     ray.data.DataContext.get_current().enable_progress_bars = False
 
-    def engine(stage: Stage, item_count: int) -> Tensor:
+    def run_stage(stage: Stage, item_count: int) -> Tensor:
         # The stage holds the previous layer. Ray sends it to each machine once.
         mapped = ray.data.range(item_count, override_num_blocks=1 + item_count // _ITEMS_AT_ONCE).map_batches(
-            partial(_run_stage, stage=ray.put(stage)), batch_size=_ITEMS_AT_ONCE
+            partial(_on_worker, stage=ray.put(stage)), batch_size=_ITEMS_AT_ONCE
         )
         parts = list(mapped.iter_batches(batch_size=_ITEMS_AT_ONCE))
         order = np.concatenate([part["id"] for part in parts]).argsort()
         return torch.from_numpy(np.concatenate([part["state"] for part in parts])[order])
 
     try:
-        yield engine
+        yield run_stage
     finally:
         ray.shutdown()
 
 
-def _run_stage(batch: Any, stage: Any) -> dict[str, Array]:
+def _on_worker(batch: Any, stage: Any) -> dict[str, Array]:
     import ray
 
     return {"id": batch["id"], "state": ray.get(stage)(torch.tensor(batch["id"])).numpy()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sagerec_training.models.pinsage.walks import Visits, Walk
+from sagerec_training.models.pinsage.walks import Walk, WalkVisits
 from sagerec_training.nn.bipartite import offsets_of
 
 _VISITS_AT_ONCE = {"cpu": 1_000_000, "cuda": 10_000_000}
@@ -53,7 +53,7 @@ def _chunks(costs: Tensor, table_cost: int) -> Iterator[Tensor]:
     yield from items.split(chunk.unique_consecutive(return_counts=True)[1].tolist())
 
 
-def _record(found: Neighbourhoods, visits: Visits, wanted: range) -> None:
+def _record(found: Neighbourhoods, visits: WalkVisits, wanted: range) -> None:
     folds, count, size = found.from_other_folds.shape
     keys, order = (visits.sources * count + visits.targets).sort(stable=True)
     pairs, pair_of, repeats = keys.unique_consecutive(return_inverse=True, return_counts=True)

@@ -19,7 +19,7 @@ from sagerec_training.models.pinsage.batches import PairBatch, PairSampler
 from sagerec_training.models.pinsage.encoder import DirectedEncoder, ItemEncoder, NewItemEncoder
 from sagerec_training.models.pinsage.features import ItemFeatures, embed_texts
 from sagerec_training.models.pinsage.graph_builder import GraphBuilder, TrainingGraph
-from sagerec_training.models.pinsage.inference import embed_all, ray_engine
+from sagerec_training.models.pinsage.inference import embed_all, ray_runner
 from sagerec_training.models.pinsage.objective import SHARPNESS, ItemObjective, ItemSoftmax
 from sagerec_training.nn.loop import Schedule
 from sagerec_training.nn.onnx_export import to_onnx
@@ -54,7 +54,7 @@ class ItemTrainer(NeuralTrainer[TrainingGraph]):
         self.settings, self._recipe = settings, _RECIPES[settings.loss]
         self._ray_address = None if runtime.rank else settings.ray_address
         if self._ray_address:
-            with ray_engine(self._ray_address):
+            with ray_runner(self._ray_address):
                 pass  # A cluster that can't be used is reported now, and not after all the training.
         texts = embed_texts(job.items, settings.text_model, runtime) if settings.text_model else None
         features = ItemFeatures.of(Catalogue(job.catalogue), Featuriser.load(job.catalogue), job.items, texts)
@@ -135,8 +135,8 @@ class ItemTrainer(NeuralTrainer[TrainingGraph]):
         encoder, tables = self.objective.encoder, (graph.features, graph.items)
         if not ray_address:
             return embed_all(encoder, *tables)
-        with ray_engine(ray_address) as engine:
-            return embed_all(encoder.cpu(), *moved(tables, CPU), engine)
+        with ray_runner(ray_address) as run_stage:
+            return embed_all(encoder.cpu(), *moved(tables, CPU), run_stage)
 
     def _masks(self, graph: TrainingGraph) -> dict[str, Array]:
         """A rare genre's mask rests on few pairs, so it is drawn back towards changing nothing."""

@@ -13,7 +13,7 @@ from sagerec_training.nn.bipartite import Bipartite, pick, spans
 _MAX_EDGES_WALKED = 2000
 
 
-class Visits(NamedTuple):
+class WalkVisits(NamedTuple):
     """All are [visits]. A walk that starts at a source item visits a target item."""
 
     sources: Tensor
@@ -27,7 +27,7 @@ class Walk(Protocol):
     def costs(self) -> Tensor:
         """For each item, at most how many visits it yields."""
 
-    def visits(self, items: Tensor) -> Visits: ...
+    def visits(self, items: Tensor) -> WalkVisits: ...
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class WindowWalk:
     def costs(self) -> Tensor:
         return self.graph.degrees.clamp(max=_MAX_EDGES_WALKED) * 2 * self.window
 
-    def visits(self, items: Tensor) -> Visits:
+    def visits(self, items: Tensor) -> WalkVisits:
         graph = self.graph
         # Users are in hash order, so an item's first edges are a fair sample.
         lengths = graph.degrees[items].clamp(max=_MAX_EDGES_WALKED)
@@ -66,7 +66,7 @@ class WindowWalk:
         targets, odds = self.nearby(edges)
         odds *= (graph.edge_weights[edges] * graph.history_lengths[users].rsqrt())[:, None]
         walked, step = odds.nonzero(as_tuple=True)
-        return Visits(
+        return WalkVisits(
             graph.edge_items[edges][walked].long(), targets[walked, step], odds[walked, step], users[walked]
         )
 
@@ -84,7 +84,7 @@ class UniformWalk:
     def costs(self) -> Tensor:
         return (self.graph.degrees > 0) * self.walks * self.traversals
 
-    def visits(self, items: Tensor) -> Visits:
+    def visits(self, items: Tensor) -> WalkVisits:
         graph = self.graph
         sources = items[graph.degrees[items] > 0].repeat_interleave(self.walks)
         users, here = self._traverse(sources)
@@ -94,7 +94,7 @@ class UniformWalk:
             sources, users, here = sources[going_on], users[going_on], self._traverse(here[going_on])[1]
             steps.append((sources, here, users))
         sources, targets, users = (torch.cat(column) for column in zip(*steps, strict=True))
-        return Visits(sources, targets, torch.ones(len(sources), device=graph.device), users)
+        return WalkVisits(sources, targets, torch.ones(len(sources), device=graph.device), users)
 
     def _traverse(self, items: Tensor) -> tuple[Tensor, Tensor]:
         graph = self.graph
@@ -138,7 +138,7 @@ class DglWalk:
     def costs(self) -> Tensor:
         return self.like.costs()
 
-    def visits(self, items: Tensor) -> Visits:
+    def visits(self, items: Tensor) -> WalkVisits:
         items, parts = items.cpu(), []
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # DGL shares torch's OpenMP, and only one thread walks reproducibly
@@ -149,7 +149,9 @@ class DglWalk:
                 weights = (frontier.edata["weights"] * degrees[sources]).float()
                 parts.append((sources, targets, weights, torch.full_like(sources, fold)))
         torch.set_num_threads(threads)
-        return Visits(*(torch.cat(column).to(self.like.graph.device) for column in zip(*parts, strict=True)))
+        return WalkVisits(
+            *(torch.cat(column).to(self.like.graph.device) for column in zip(*parts, strict=True))
+        )
 
 
 def _import_dgl() -> Any:
