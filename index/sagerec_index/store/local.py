@@ -54,7 +54,7 @@ class LocalBackend:
         with self._reported("write to"):
             _flush(*folder.rglob("*"), folder)
             self.versions.mkdir(exist_ok=True)
-            self._hand_over([*folder.rglob("*"), folder])
+            self.hand_over([*folder.rglob("*"), folder])
             folder.rename(self.versions / name)
             _flush(self.versions, self.root)
 
@@ -104,9 +104,9 @@ class LocalBackend:
 
     def _hand_over_all(self) -> None:
         with suppress(OSError):
-            self._hand_over(path for pattern in _OWN_FILES for path in self.root.glob(pattern))
+            self.hand_over(path for pattern in _OWN_FILES for path in self.root.glob(pattern))
 
-    def _hand_over(self, paths: Iterable[Path]) -> None:
+    def hand_over(self, paths: Iterable[Path]) -> None:
         """What root writes goes to the store's owner, whose service could not use it otherwise."""
         if os.geteuid() != 0:
             return

@@ -142,6 +142,7 @@ class RemoteBackend:
             folder.mkdir(mode=0o700, parents=True)
             if paths := self._files.find(self._folder(name)):
                 self._files.get(paths, [str(folder / path.partition(f"/{name}/")[2]) for path in paths])
+            self._copies.hand_over([*folder.rglob("*"), folder])
 
     def _files_in(self, folder: str) -> list[str]:
         """Their paths from `folder`. Some servers go on listing an emptied folder, as an empty object."""

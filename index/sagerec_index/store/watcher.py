@@ -193,8 +193,11 @@ class VersionWatcher:
         if text is None:
             raise StoreError(f"the store's {LEDGER} has vanished")
         ledger = Ledger.parse(text)
+        if ledger != self.ledger:
+            self.ledger, self._failures = ledger, {}
+        # If this fails it is tried again, and the new ledger is followed meanwhile.
         self._store.backend.forget_copies(but=[*ledger.lineage[-2:], *ledger.holds.values()])
-        self.ledger, self._ledger_text, self._failures = ledger, text, {}
+        self._ledger_text = text
 
     def _serve_wanted(self) -> None:
         ledger = self.ledger

@@ -116,3 +116,16 @@ def test_denied_deletes_fail_an_erasure_and_a_pruning_until_they_are_allowed(rem
     remote.erase()
     assert remote.backend.names() == sorted(remote.ledger().kept)
     assert not any(s3_server.files().du(f"{remote.settings.store}/versions/{original}", total=False).values())
+
+
+def test_a_copy_that_cannot_be_deleted_is_reported_and_holds_no_version_back(remote, monkeypatch):
+    def refuse(but):
+        raise StoreError("can't delete a version")
+
+    watcher, manifest = VersionWatcher(remote), stores.publish(remote)
+    with monkeypatch.context() as patch:
+        patch.setattr(remote.backend, "forget_copies", refuse)
+        watcher.refresh()
+    assert (watcher.current.manifest, watcher.problem) == (manifest, "can't delete a version")
+    watcher.refresh()
+    assert watcher.problem is None

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from torch.distributed import PrefixStore, rendezvous
+from torch.distributed import PrefixStore, rendezvous  # type: ignore[attr-defined]
 
 _CHUNK = 4 * 2**20  # torchrun's store refuses larger values
 
