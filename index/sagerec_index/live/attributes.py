@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 
 from sagerec_index.live.edit_rules import StoredEdit
 from sagerec_index.schema.answers import Attribute
@@ -116,9 +117,8 @@ def checked_types(changes: Iterable[StoredEdit], known: Types, columns: LiveColu
             if value is not None:
                 found = TYPE_OF_VALUE[type(value)]
                 if (wanted := types[name] or found) != found:
-                    problem = (
-                        f"{name} is {SPOKEN_TYPES[wanted]}, but the item {change['id']!r} has {value!r:.100}"
-                    )
+                    item, shown = change["id"], orjson.dumps(value).decode()[:100]
+                    problem = f"{name} is {SPOKEN_TYPES[wanted]}, but the item {item!r} has {shown}"
                     raise QueryError("attributes", problem)
                 types[name] = found
             if types[name] or name in known:

@@ -45,7 +45,7 @@ class Ranking:
     logits: list[float]
     ignored: list[str]
     named: Collection[int]
-    """The rows that the request named."""
+    """The other rows that the page depends on: those that the request named, and those before it."""
     context: QueryContext | None = None
     """Missing where the list came from a remembered head."""
 
@@ -252,7 +252,9 @@ class Recommender:
                 )
             model, ranked = context.model, _listed(search, first, excluded)
             ranked = self._arranged(ranked, query, search, pinned, excluded)
-        page = dict(islice(ranked, query.offset, stop))
+        if query.offset:  # a page shifts when an item before it leaves the list
+            named += tuple(row for row, _ in islice(ranked, query.offset))
+        page = dict(islice(ranked, query.k))
         return Ranking(
             model, list(page), list(page.values()), list(rows_of.ignored), (*named, *excluded), context
         )

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, GetPydanticSchema, StringConstraints
 
 from sagerec_index.schema.base import Strict
-from sagerec_index.schema.requests import Genre, Id, Year
+from sagerec_index.schema.requests import Genre, Id
 
 MAX_CHANGED_ITEMS = 1000
 MAX_ATTRIBUTES = 100
@@ -13,12 +13,18 @@ MAX_ATTRIBUTES = 100
 _Text = Annotated[str, StringConstraints(max_length=1000)]
 _Labels = Annotated[tuple[Genre, ...], Field(max_length=100)]
 _AttributeName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
-_AttributeValue = (
+_ONE_ERROR = {
+    "custom_error_type": "attribute_value",
+    "custom_error_message": "Give a finite number, true, false, null, text of up to 1,000 characters, "
+    "or a list of up to 1,000 such texts",
+}
+_AttributeValue = Annotated[
     Annotated[float, Field(strict=True)]
     | Annotated[bool, Field(strict=True)]
     | _Text
-    | Annotated[list[_Text], Field(max_length=1000, fail_fast=True)]
-)
+    | Annotated[list[_Text], Field(max_length=1000, fail_fast=True)],
+    GetPydanticSchema(lambda source, schema_of: schema_of(source) | _ONE_ERROR),  # type: ignore[operator]
+]
 
 
 class ItemFields(Strict):
@@ -28,7 +34,7 @@ class ItemFields(Strict):
     genres: _Labels | None = None
     tags: _Labels | None = None
     description: Annotated[str, StringConstraints(max_length=20_000)] | None = None
-    year: Year | None = None
+    year: Annotated[int, Field(ge=1, le=9999)] | None = None
     available: bool | None = None
     """An item that is not available is never a result, but still works as a query."""
     attributes: (

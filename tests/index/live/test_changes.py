@@ -248,6 +248,13 @@ def test_a_cached_answer_survives_the_changes_that_do_not_touch_it(shop, worker)
         assert not holds(reply)
 
 
+def test_a_cached_page_goes_when_an_item_before_it_does(shop, worker):
+    one = worker(shop)
+    second_page = one.recommender.reply(SimilarQuery(item_id="1", offset=10))
+    one.patch({"id": one.similar("1")[0], "available": False})
+    assert not one.recommender.still_holds(second_page)
+
+
 def random_change(rng, served):
     id = rng.choice([*map(str, range(12)), "a", "b", "c"])
     fields = {
