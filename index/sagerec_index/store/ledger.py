@@ -126,7 +126,8 @@ class Ledger(Stored):
         return [record.name for record in self.records if record.has_files]
 
     def with_record(self, record: VersionRecord, genres: Iterable[str] = ()) -> Self:
-        records = [*self.records, record]
+        """A version that was pruned, and then restored, gets its place back."""
+        records = list(({r.name: r for r in self.records} | {record.name: record}).values())
         forgotten = [r.name for r in records if not r.has_files][:-_RECORDS_WITHOUT_FILES]
         records = [r for r in records if r.name not in forgotten]
         return self.model_copy(update={"records": records, "genres": extended(self.genres, genres)})

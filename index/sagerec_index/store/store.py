@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -244,19 +244,20 @@ class Store:
 
         They are then pruned and erased from like any other. None of them goes live.
         """
-        text = self.backend.read_ledger()
+        text, present = self.backend.read_ledger(), self.backend.names()
         ledger = Ledger.parse(text)
-        strays = [name for name in self.backend.names() if name not in (*ledger.kept, *ledger.discarded)]
+        strays = [name for name in present if name not in (*ledger.kept, *ledger.discarded)]
         if text is not None and not strays:
             return ledger
-        useless = [record.name for record in ledger.records if record.name in strays]  # pruned by format 1
+        # An erasure's copy has the time of its original. Of two such, the ledger names the right one.
+        known_times = {r.created for r in ledger.records if r.has_files and r.name in present}
         found: list[tuple[Publication, Manifest]] = []
-        for name in sorted(set(strays).difference(useless)):
-            try:
+        for name in strays:
+            with suppress(DamagedVersionError):
                 folder, manifest = self.backend.fetch(name)
-                found.append((Publication.load(folder, manifest), manifest))
-            except DamagedVersionError:
-                useless.append(name)
+                if manifest.created not in known_times:
+                    found.append((Publication.load(folder, manifest), manifest))
+        useless = set(strays).difference(manifest.version for _, manifest in found)
 
         def enter(ledger: Ledger) -> Ledger:
             for publication, manifest in sorted(found, key=lambda pair: pair[1].created):

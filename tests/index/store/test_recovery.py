@@ -1,6 +1,7 @@
 """A ledger that is lost, outdated, damaged or from a later release."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,19 @@ def test_unknown_keys_are_passed_over_and_a_later_format_is_named(store, file):
         with pytest.raises(FormatError, match="has format 99"):
             command()
     assert json.loads(file.read_text())["format"] == 99
+
+
+def test_a_pruned_version_that_is_restored_can_be_served_again(store, tmp_path):
+    first = store.ledger().live.name
+    shutil.copytree(store.backend.versions / first, tmp_path / "backup")
+    later = [stores.publish(stores.at(store.settings.store, keep_versions=2)).version for _ in range(2)]
+    (tmp_path / "backup").rename(store.backend.versions / first)
+    assert store.repair().lineage == [first, *later]
+
+
+def test_an_original_that_an_erasure_left_behind_is_never_entered(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(store.backend, "delete", lambda names: None)  # as 0.1.0 did where deletes were denied
+        (copy,) = store.erase("u1").renamed.values()
+    newest = stores.publish(store).version
+    assert store.backend.names() == sorted([copy, newest])
