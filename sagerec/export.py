@@ -13,12 +13,14 @@ import numpy as np
 import orjson
 from tqdm import tqdm
 
+from sagerec_index.live.events.follower import EventFollower
 from sagerec_index.live.events.log import LogView
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.errors import QueryError, SagerecError
 from sagerec_index.schema.events import EPOCH
-from sagerec_index.schema.requests import Options, SimilarQuery
+from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
 from sagerec_training.data.reading import database
+from sagerec_training.data.reading.table import GUEST_PREFIX
 
 Row = Sequence[object]
 Columns = Mapping[str, str]
@@ -30,6 +32,13 @@ _NEIGHBOUR_COLUMNS = {
     "rank": "integer",
     "neighbour_id": "varchar",
     "neighbour_title": "varchar",
+    "score": "double",
+}
+_RECOMMENDATION_COLUMNS = {
+    "user_id": "varchar",
+    "rank": "integer",
+    "item_id": "varchar",
+    "title": "varchar",
     "score": "double",
 }
 _EVENT_COLUMNS = {
@@ -65,6 +74,24 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
                 yield id, title, rank, item["id"], item["title"], item["score"]
 
     return _write(file, _NEIGHBOUR_COLUMNS, rows())
+
+
+def recommendations(recommender: Recommender, file: Path, query: RecommendQuery, progress: bool) -> int:
+    """`query` is asked for each known user. Guests of single orders are nobody's to write to."""
+    if query.explain:
+        raise QueryError("explain", "an export has no column for explanations")
+    assert isinstance(recommender.people, EventFollower)
+    trained = recommender.version.interactions.ids
+    people = recommender.people.everyone(trained)
+
+    def rows() -> Iterator[Row]:
+        for user_id, log in tqdm(people, total=len(trained), disable=None if progress else True):
+            if not user_id.startswith(GUEST_PREFIX):
+                answer = orjson.loads(recommender.reply(query, log).body)
+                for rank, item in enumerate(answer["items"], query.offset + 1):
+                    yield user_id, rank, item["id"], item["title"], item["score"]
+
+    return _write(file, _RECOMMENDATION_COLUMNS, rows())
 
 
 def events(log: LogView, file: Path) -> int:

@@ -56,6 +56,7 @@ class QueryOptions(TypedDict, total=False):
 class Snapshot:
     """The live version and the edits, as they were when the store was opened. Threads may share it.
 
+    A person's live events are read whenever a query names them.
     An edit that is made through it applies to it at once, together with all that were stored before.
     """
 
@@ -162,6 +163,20 @@ class Snapshot:
             **self._defaults.of(SimilarQuery) | {"explain": False}
         )
         return export.neighbours(self.recommender, Path(file), checked, progress)
+
+    def export_recommendations(
+        self,
+        file: str | Path,
+        *,
+        seen: Literal["exclude", "allow", "only"] = "exclude",
+        progress: bool = False,
+        **options: Unpack[QueryOptions],
+    ) -> int:
+        """Writes each known user's list to a .parquet or .csv file, and returns the number of rows."""
+        from sagerec import export
+
+        query = self.query(RecommendQuery, **{"user_id": "any", "seen": seen, "explain": False, **options})
+        return export.recommendations(self.recommender, Path(file), query, progress)
 
 
 def open_store(store: str | Path | None = None, *, settings: Settings | None = None) -> Snapshot:

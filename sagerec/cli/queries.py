@@ -62,32 +62,40 @@ def trending(settings: Settings, options: dict[str, Any], as_json: AsJson = Fals
 
 
 @store_option
-@with_query({name: field for name, field in Options.model_fields.items() if name != "explain"})
+@with_query(
+    {name: field for name, field in Options.model_fields.items() if name != "explain"}
+    | {"seen": RecommendQuery.model_fields["seen"]}
+)
 def export(
     what: Annotated[
-        Literal["vectors", "neighbours", "events"],
-        Argument(help="Each item's vector or list, or the live events."),
+        Literal["vectors", "neighbours", "recommendations", "events"],
+        Argument(help="Each item's vector or list, each user's list, or the live events."),
     ],
     file: Annotated[Path, Argument(help="Ends in .parquet or .csv.")],
     settings: Settings,
     options: dict[str, Any],
 ) -> None:
-    """Write every item's vector or neighbours, or the live events, to a file.
+    """Write vectors, every item's or user's list, or the live events to a file.
 
     sagerec export vectors vectors.parquet
     sagerec export neighbours neighbours.csv -k 20 --likeness 0.8
+    sagerec export recommendations lists.csv --seen allow
     sagerec export events events.csv
     """
     if what in ("vectors", "events") and options:
-        raise BadParameter(f"the options of a query apply to neighbours, not to {what}")
+        raise BadParameter(f"the options of a query apply to lists, not to {what}")
+    if what == "neighbours" and "seen" in options:
+        raise BadParameter("--seen applies to recommendations, not to neighbours")
     if what == "events":
         say(f"Wrote {sagerec.open_events(settings=settings).export(file):,} events to {file}.")
         return
     snapshot = sagerec.open_store(settings=settings)
     if what == "vectors":
         count = snapshot.export_vectors(file)
-    else:
+    elif what == "neighbours":
         count = snapshot.export_neighbours(file, progress=True, **options)
+    else:
+        count = snapshot.export_recommendations(file, progress=True, **options)
     say(f"Wrote {count:,} rows of version {snapshot.manifest.version} to {file}.")
 
 

@@ -13,6 +13,7 @@ from sagerec_service.metrics.counters import WorkerCounters
 from sagerec_service.problems import busy, refusal_of
 
 _MAX_WAITING = 50_000
+_GATHERING_TURNS = 4
 
 
 class _Request(NamedTuple):
@@ -34,17 +35,23 @@ class EventWriter:
         """The result is a `Receipt` in JSON, once the events are on disk."""
         if self._waiting_events >= _MAX_WAITING:
             raise busy("too many events are waiting for the database")
-        loop = asyncio.get_running_loop()
-        receipt: Future[bytes] = loop.create_future()
+        receipt: Future[bytes] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Request(rows, receipt))
         self._waiting_events += len(rows) or 1
         if not self._is_busy:
             self._is_busy = True
-            loop.call_soon(self._commit)  # after the other requests that have arrived by now
+            self._gather()
         return receipt
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
+
+    def _gather(self, known: int = -1, turns: int = _GATHERING_TURNS) -> None:
+        """Commits once a turn of the loop brings no more requests. A commit costs as much as 15 of them."""
+        if turns and len(self._waiting) != known:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), turns - 1)
+        else:
+            self._commit()
 
     def _commit(self) -> None:
         group = self._take_waiting()
@@ -69,7 +76,7 @@ class EventWriter:
             for (rows, receipt), count in zip(group, counts, strict=True):
                 if not receipt.done():
                     receipt.set_result(b'{"accepted":%d,"duplicates":%d}' % (count, len(rows) - count))
-        self._commit()
+        asyncio.get_running_loop().call_soon(self._gather)  # after the answers have left
 
     def _take_waiting(self) -> list[_Request]:
         group, self._waiting, self._waiting_events = self._waiting, [], 0

@@ -1,6 +1,7 @@
 """Live events from Python and the command line."""
 
 import csv
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import duckdb
@@ -66,3 +67,20 @@ def test_the_database_can_be_moved_and_adopted(cli, store, database_url, monkeyp
     monkeypatch.delenv("SAGEREC_DATABASE_URL")
     assert "set SAGEREC_DATABASE_URL" in cli("similar", "1").err
     assert cli("database", "adopt").status == cli("similar", "1").status == 0
+
+
+def test_every_known_users_list_is_exported_as_it_is_served(cli, store, tmp_path):
+    events = sagerec.open_events(store.settings.store)
+    events.add({"user_id": user, "item_id": "1"} for user in ("u0", "new", "session", "gone"))
+    for user, source in (("u1", "session"), ("renamed", "u2")):
+        events.merge(user, source=source)
+    for user in ("u3", "gone"):
+        events.delete(user)
+    assert cli("export", "recommendations", tmp_path / "lists.csv", "-k", 3, "--seen", "allow").status == 0
+    lists = defaultdict(list)
+    for row in csv.DictReader((tmp_path / "lists.csv").read_text().splitlines()):
+        lists[row["user_id"]].append(row["item_id"])
+    assert lists.keys() == {f"u{n}" for n in range(200)} - {"u2", "u3"} | {"new", "renamed"}
+    snapshot = sagerec.open_store(store.settings.store)
+    for user in ("u0", "u1", "u4", "new", "renamed"):
+        assert lists[user] == [item.id for item in snapshot.recommend(user, k=3, seen="allow").items]

@@ -83,7 +83,7 @@ def test_an_interrupted_export_leaves_the_old_file(cli, store, tmp_path, monkeyp
     [
         (["vectors", "out.xlsx"], "must end in .parquet or .csv"),
         (["vectors", "missing/out.csv"], "can't write missing/out.csv"),
-        (["vectors", "out.csv", "-k", 3], "apply to neighbours"),
+        (["vectors", "out.csv", "-k", 3], "apply to lists"),
     ],
 )
 def test_a_bad_export_names_its_cause(cli, store, arguments, cause):

@@ -17,14 +17,16 @@ from sagerec_index.schema.errors import StoreError
 from sagerec_index.store.backend import reported
 
 _SETTINGS = f"""
-    PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = {64 * 2**20};
+    PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA cache_size = -16000;
+    PRAGMA wal_autocheckpoint = 25000; PRAGMA journal_size_limit = {128 * 2**20};
 """
 _SCRUB_SECONDS = 10
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORKS = ("nfs", "cifs", "smb", "ceph", "lustre", "gpfs", "beegfs", "gfs", "ocfs", "fuse.")
 
 
 class SqliteEngine(Engine):
-    """With a write-ahead log, so that readers and the writer never wait for each other."""
+    """With a write-ahead log, so that readers and the writer don't wait for each other, where it is safe."""
 
     kind = "sqlite"
 
@@ -32,8 +34,9 @@ class SqliteEngine(Engine):
         self.file = file
         self._journal = Path(f"{file}-wal")
         self._turn = Lock()
+        self._is_shared = _is_on_network(file.parent)
         self.pool = sql.create_engine(
-            "sqlite://", creator=self._open, poolclass=sql.QueuePool, pool_size=8, max_overflow=-1
+            "sqlite://", creator=self._open, poolclass=sql.QueuePool, pool_use_lifo=True, max_overflow=-1
         )
         sql.event.listen(self.pool, "checkout", self._drop_if_replaced)
 
@@ -61,8 +64,9 @@ class SqliteEngine(Engine):
                     os.chown(self.file, folder.stat().st_uid, folder.stat().st_gid)
             with suppress(OSError):
                 self.file.chmod(self.file.stat().st_mode & 0o770)
-            with self._turn, closing(self._open()) as connection:
-                _use_write_ahead_log(connection)
+            if not self._is_shared:
+                with self._turn, closing(self._open()) as connection:
+                    _use_write_ahead_log(connection)
 
     def copy_to(self, file: Path) -> None:
         with (
@@ -93,29 +97,46 @@ class SqliteEngine(Engine):
     def scrub(self) -> None:
         """Deleted rows are overwritten with zeros, but the write-ahead log still holds their old pages."""
         deadline = time.monotonic() + _SCRUB_SECONDS
-        with self.connect() as connection:
-            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+        with reported(f"empty {self._journal}", sqlite3.Error), closing(self._open()) as connection:
+            connection.execute("PRAGMA busy_timeout = 300")  # while it waits for readers, writers wait too
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
                     raise StoreError(f"can't empty {self._journal}: another program is reading the database")
-                time.sleep(0.05)
+                time.sleep(0.15)
 
     def _begin(self, connection: sql.Connection, writes: bool, seconds: float) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     def _open(self) -> sqlite3.Connection:
-        # Reading a write-ahead log needs a file beside it. Where there is none, nobody is writing.
-        options = "immutable=1" if self.is_read_only and not self._journal.exists() else "mode=rw"
-        address = f"{self.file.as_uri()}?{options}"
-        connection = sqlite3.connect(
-            address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-        )
-        connection.executescript(_SETTINGS)
+        try:
+            connection = _connect(self.file, "mode=rw")
+        except sqlite3.OperationalError as error:
+            # Reading in this mode needs a write-ahead log beside the file. If there is none, nobody writes.
+            if _is_busy(error) or not self.is_read_only or self._journal.exists():
+                raise
+            return _connect(self.file, "immutable=1")
+        if self._is_shared:
+            with suppress(sqlite3.OperationalError):  # the file may have been copied from a local disk
+                connection.execute("PRAGMA journal_mode = DELETE")
         return connection
 
     def _drop_if_replaced(self, _: object, record: Any, __: object) -> None:
         stamp = self.stamp()
         if record.info.setdefault("stamp", stamp) != stamp:
             raise DisconnectionError
+
+
+def _connect(file: Path, options: str) -> sqlite3.Connection:
+    address = f"{file.as_uri()}?{options}"
+    connection = sqlite3.connect(
+        address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
+    connection.executescript(_SETTINGS)
+    return connection
+
+
+def _is_busy(error: sqlite3.OperationalError) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
@@ -126,6 +147,14 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             connection.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if not _is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def _is_on_network(folder: Path) -> bool:
+    """Machines share no memory, so a write-ahead log that two of them use is soon corrupt."""
+    lines = _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else []
+    kinds = {Path(place.replace(r"\040", " ")): kind for _, place, kind, *_ in map(str.split, lines)}
+    real = folder.resolve()
+    return next((kinds[place] for place in (real, *real.parents) if place in kinds), "").startswith(_NETWORKS)

@@ -137,8 +137,9 @@ class Recommender:
         with self.items.reading():
             return self._rank(query, log)
 
-    def reply(self, query: Query) -> Reply:
-        log = self._log_of(query)
+    def reply(self, query: Query, log: PersonLog | None = None) -> Reply:
+        """`log` is that of the query's user, where the caller has it already."""
+        log = log or self._log_of(query)
         with self.items.reading():
             epoch, revision, ranking = self._epoch, self.items.revision, self._rank(query, log)
             return Reply(

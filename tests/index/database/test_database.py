@@ -100,6 +100,17 @@ def test_a_read_only_volume_is_migrated_in_a_copy(tmp_path, monkeypatch):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
+@pytest.mark.parametrize(("kind", "mode"), [("ext4", "wal"), ("nfs4", "delete")])
+def test_a_network_volume_gets_no_write_ahead_log(tmp_path, monkeypatch, kind, mode):
+    (tmp_path / "mounts").write_text(f"a / nfs rw 0 0\nb {tmp_path.resolve()}/my\\040volume {kind} rw 0 0\n")
+    monkeypatch.setattr("sagerec_index.database.sqlite._MOUNTS", tmp_path / "mounts")
+    store = stores.at(tmp_path / "my volume" / "store")
+    write(store, "a")
+    store.database.scrub()
+    with store.database.reading(TOPIC) as transaction:
+        assert transaction.connection.exec_driver_sql("PRAGMA journal_mode").scalar() == mode
+
+
 def test_a_store_in_postgresql_is_refused_without_the_url(anywhere, database_url):
     store = again(anywhere, database_url=database_url)
     write(store, "a")

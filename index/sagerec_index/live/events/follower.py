@@ -15,6 +15,7 @@ from sagerec_index.query.context import PersonLog
 from sagerec_index.schema.errors import StoreError
 from sagerec_index.schema.events import LoggedEvent
 from sagerec_index.version.arrays import Array
+from sagerec_index.version.ids import Ids
 
 if TYPE_CHECKING:
     from sagerec_index.database.topics import Transaction
@@ -59,6 +60,18 @@ class EventFollower:
         except StoreError:
             self._is_down = True  # so that no other query waits. The next `catch_up` reports or ends it.
             return self._last_known(user_id)
+
+    def everyone(self, trained: Ids) -> Iterator[tuple[str, PersonLog]]:
+        """Each person whom the version or the log knows. Only those with news are looked up."""
+        view = self._log.view()
+        with_news = {event.user_id: None for batch in view.batches(self._trained_position) for event in batch}
+        with_news |= dict.fromkeys([*view.merges, *view.merges.values()])
+        with_news |= dict.fromkeys(view.erased_at(list(trained)) if view.erased_at else ())
+        yield from ((id, PersonLog((id,))) for id in trained if id not in with_news)
+        for user_id in with_news:
+            log = self._look_up(user_id).log
+            if log.events or any(trained.row(id) is not None for id in log.stored_ids):
+                yield user_id, log
 
     def note_write(self, user_ids: Collection[str] | None) -> None:
         """This process has changed their events, or with None anyone's, so they are looked up afresh."""

@@ -42,14 +42,14 @@ class LogView:
     """For each merged id, whose its rows in files have become."""
     erased_at: Callable[[Sequence[str]], dict[str, int]] | None = None
 
-    def batches(self) -> Iterator[list[LoggedEvent]]:
+    def batches(self, after: int = 0) -> Iterator[list[LoggedEvent]]:
         """Under their owners' ids. Each is one transaction, so that no erasure waits for the reader."""
-        for after in range(0, self.position, _BATCH):
+        for start in range(after, self.position, _BATCH):
             from sagerec_index.live.events.reading import owned_between
 
             with self.log.reading(_LONG_SECONDS) as transaction:
                 batch = (
-                    owned_between(transaction, after, min(after + _BATCH, self.position))
+                    owned_between(transaction, start, min(start + _BATCH, self.position))
                     if transaction
                     else []
                 )

@@ -14,6 +14,9 @@ from sagerec_training.data.reading.formats import Opener, explaining
 from sagerec_training.data.reading.report import EXAMPLES, Example, Input, Kind, Note, printable, shortened
 from sagerec_training.data.reading.source import Source
 
+GUEST_PREFIX = "guest:"
+"""With the order's id, the user id of an order that has no customer."""
+
 
 class Table:
     """Rows are never changed. Each step narrows or widens `view`, where `n` is a row's number."""
@@ -126,9 +129,8 @@ class Table:
 
     def _name_guests(self) -> None:
         if self.note("noted", '"user" is null and "order" is not null', "rows of guests' orders"):
-            self.view = (
-                f"""(select * replace (coalesce("user", 'guest:' || "order") as "user") from {self.view})"""
-            )
+            user = f"""coalesce("user", '{GUEST_PREFIX}' || "order")"""
+            self.view = f'(select * replace ({user} as "user") from {self.view})'
 
     def _leave_out_nameless(self) -> None:
         if not self.columns:
