@@ -1,9 +1,12 @@
 """Two workers under load through publishes, a rollback, edits, Redis outages and killed trainers.
 
-python -m benchmarks.soak [--publishes 20]
+Then events and queries through killed workers, publishes and restarts of PostgreSQL: see soak_events.py.
 
-Ends with status 1 if a request failed, a hidden item showed, an edit was lost, or memory grew.
-Most versions are made without training, so that it takes minutes. Needs redis-server.
+python -m benchmarks.soak [--only versions|events] [--publishes 20] [--rounds 3]
+
+Ends with status 1 if a request failed, a hidden item showed, an edit or an event was lost, an event was
+doubled or late, or memory grew. Most versions are made without training, so that it takes minutes.
+Needs redis-server and PostgreSQL.
 """
 
 import argparse
@@ -25,6 +28,7 @@ from unittest.mock import patch
 
 import httpx
 
+from benchmarks import soak_events
 from sagerec.__main__ import main as sagerec
 from sagerec_index.store.store import Store
 from tests import planted, stores
@@ -225,10 +229,7 @@ def report(load: Load, operator: Operator) -> list[str]:
     return faults + ["memory grew"] * (late > _MAX_GROWTH * early)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--publishes", type=int, default=20, choices=range(4, 1001), metavar="4..1000")
-    publishes = parser.parse_args().publishes
+def soak_versions(publishes: int) -> list[str]:
     with TemporaryDirectory() as name, Redis(Path(mkdtemp(dir=name))).running() as redis:
         store = stores.at(Path(name, "store"))
         stores.publish(store, planted.dataset(*_data()))
@@ -245,9 +246,23 @@ def main() -> None:
                 operator.kill_trainers()
                 operator.train()
             faults = report(load, operator) + ["a worker died"] * (service.workers() != workers)
+    print(f"{len(operator.added) + len(load.hidden_since)} edits were made\n")
+    return faults
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", choices=["versions", "events"])
+    parser.add_argument("--publishes", type=int, default=20, choices=range(4, 1001), metavar="4..1000")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="of a publish, a kill and a restart under events"
+    )
+    options = parser.parse_args()
+    faults = [] if options.only == "events" else soak_versions(options.publishes)
+    faults += [] if options.only == "versions" else soak_events.soak_both(options.rounds)
     if faults:
         sys.exit("\n".join(f"{count} x {fault}" for fault, count in Counter(faults).items()))
-    print(f"No failed request, and none of {len(operator.added) + len(load.hidden_since)} edits lost")
+    print("No request failed that should have succeeded, and nothing was lost")
 
 
 if __name__ == "__main__":

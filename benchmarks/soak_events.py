@@ -3,7 +3,6 @@
 It runs once with two workers on SQLite, and once with two replicas of two workers each on PostgreSQL.
 """
 
-import signal
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 import httpx
+import psutil
 
 from sagerec_index.store.store import Store
 from tests import planted, stores
@@ -156,13 +156,15 @@ class Operator:
     def kill_worker(self, number: int) -> None:
         service = self._services[number % len(self._services)]
         with self._expecting("expects_hangups"):
-            victim = service.workers()[0]
-            victim.send_signal(signal.SIGKILL)
-            wait_until(lambda: victim not in service.workers() and len(service.workers()) == _WORKERS)
+            starts = _starts(service)
+            service.workers()[0].kill()
+            wait_until(lambda: _starts(service) > starts)
 
     def kill_service(self) -> None:
         with self._expecting("expects_hangups"):
+            workers = self._services[0].workers()
             self._services[0].kill()
+            psutil.wait_procs(workers, timeout=5)  # until then they hold the port
             self._services[0].start()
 
     def restart(self, postgres: Postgres) -> None:
@@ -178,6 +180,11 @@ class Operator:
         time.sleep(_PAUSE_SECONDS)
         setattr(self._site, fault, False)
         time.sleep(_PAUSE_SECONDS)
+
+
+def _starts(service: Service) -> int:
+    """Each worker logs the version that it begins to serve."""
+    return sum("version" in line for line in service.log())
 
 
 def _data() -> tuple[list[object], list[object]]:
