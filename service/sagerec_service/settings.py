@@ -26,9 +26,9 @@ class ServiceSettings(Strict):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     host: str = Field("127.0.0.1", min_length=1)
-    """The address to listen on."""
+    """The address on which the service listens."""
     port: int = Field(8000, ge=0, le=65535)
-    """The port to listen on."""
+    """The port on which the service listens."""
     workers: int = Field(1, ge=1, le=256)
     """How many processes answer requests. Each keeps one core busy."""
     redis_url: Annotated[Secret, AfterValidator(_check_scheme)] = None
@@ -36,9 +36,9 @@ class ServiceSettings(Strict):
     redis_seconds: int = Field(600, ge=1, le=30 * 86400)
     """How many seconds Redis keeps an answer."""
     cache_megabytes: int = Field(64, ge=0)
-    """The memory in which each worker keeps answers."""
+    """How many megabytes of answers each worker keeps in its memory."""
     trend_seconds: float = Field(10, ge=0.1, le=3600)
-    """How often new events reach the trends and the lists about items, whose cached answers then expire."""
+    """After at most this many seconds, new events reach the trends and the cached lists about items."""
     api_key: Secret = None
     """When this key is set, every query needs it or the admin key."""
     events_key: Secret = None

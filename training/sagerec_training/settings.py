@@ -13,21 +13,21 @@ from sagerec_training.models.pinsage.settings import ItemSettings
 
 class TrainSettings(Strict):
     seed: int = Field(0, ge=0, lt=2**31)
-    """On the CPU, the same seed and data give the same model."""
+    """The seed of all random choices. On the CPU, the same seed and data give the same model."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where to train. `auto` takes a GPU if there is one."""
+    """The device that trains the graph models. `auto` takes a GPU if there is one that works."""
     model: Literal["multisage", "pinsage"] | None = None
-    """The item model. By default MultiSAGE where items have genres, and PinSAGE where they don't."""
+    """The graph model of items. The default is MultiSAGE if items have genres, and otherwise PinSAGE."""
     recipe: Literal["default", "paper"] = "default"
-    """`paper` trains each model as it was published."""
+    """`paper` trains each graph model with its published settings, in place of sagerec's defaults."""
     sampler: Literal["torch", "dgl"] = "torch"
-    """What finds the items' neighbourhoods."""
+    """The library whose random walks find each item's neighbours."""
     user_model: Literal["ngcf", "lightgcn"] | None = None
-    """Also trains this model, for queries by `user_id`."""
+    """A further graph model to train, which helps to answer queries by `user_id`."""
     history_model: Literal["gcl4sr"] | None = None
-    """Also trains this model, for queries with a `history`."""
+    """A further graph model to train, which reads a person's history as a sequence."""
     index: Literal["auto", "exact", "approximate"] = "auto"
-    """The kind of FAISS index. `auto` is exact up to 50,000 items."""
+    """The kind of FAISS index that searches the embeddings. `auto` is exact up to 50,000 items."""
     ranker: bool = True
     """Whether to fit the ranker that weighs all models. Without it, one model answers each query."""
     models: dict[str, dict[str, Any]] = {}

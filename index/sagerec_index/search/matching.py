@@ -1,4 +1,4 @@
-"""Scores every title against the typed words, with a few passes over arrays.
+"""TitleScores every title against the typed words, with a few passes over arrays.
 
 Each way to find a typed word in a title is a `Match` with a penalty. A title takes the lowest penalty for
 each typed word, and titles rank by the sum.
@@ -53,7 +53,7 @@ class Match(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scores:
+class TitleScores:
     levels: Array
     """(titles,) uint8, lowest first: by penalty, then exact titles, then exact but respelled ones."""
     splits: list[tuple[str, Array]]
@@ -72,7 +72,7 @@ class TitleMatcher:
         self._years = years
         self._name_lengths = titles.name_lengths.clip(max=_MAX_PIECES * _MAX_WORDS + 1).astype(np.uint8)
 
-    def scores(self, words: Sequence[str], *, typos: bool, sequels: bool) -> Scores:
+    def scores(self, words: Sequence[str], *, typos: bool, sequels: bool) -> TitleScores:
         """`typos` also lets small words be left out. `sequels` does so for a last word that is a digit."""
         matches = [list(self._matches(words, place)) for place in range(len(words))]
         splits = [self._splits(word) for word in words]
@@ -85,7 +85,7 @@ class TitleMatcher:
             for place in set(unknown) - optional or range(len(words)):
                 matches[place] += self._corrections(words[place], is_last=place == len(words) - 1)
         elif not optional.issuperset(unknown):
-            return Scores(np.full(len(self._titles), NO_MATCH, np.uint8), [])
+            return TitleScores(np.full(len(self._titles), NO_MATCH, np.uint8), [])
 
         total, worst = np.zeros((2, len(self._titles)), np.uint16)
         unchecked = []
@@ -104,7 +104,7 @@ class TitleMatcher:
         inexact = (covered < self._name_lengths).view(np.uint8)
         respelled = (total & 15 > 0).view(np.uint8)
         levels = (total >> 10).astype(np.uint8) * 4 + inexact * 2 + (respelled & ~inexact)
-        return Scores(levels | (worst == _LACKING).view(np.uint8) * np.uint8(NO_MATCH), unchecked)
+        return TitleScores(levels | (worst == _LACKING).view(np.uint8) * np.uint8(NO_MATCH), unchecked)
 
     def _matches(self, words: Sequence[str], place: int) -> Iterator[Match]:
         titles, word = self._titles, words[place]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sagerec_index.search.matching import NO_MATCH, Scores, TitleMatcher
+from sagerec_index.search.matching import NO_MATCH, TitleMatcher, TitleScores
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.id_index import EDGE, IdIndex, plain_id
 from sagerec_index.version.title_index import TitleIndex
@@ -73,7 +73,7 @@ class Segment:
     def _head(self) -> Array:
         return _best(np.arange(len(self.rows)), self.popularity, _HEAD)
 
-    def _hits(self, scores: Scores, count: int) -> Iterator[Hit]:
+    def _hits(self, scores: TitleScores, count: int) -> Iterator[Hit]:
         levels = scores.levels | (~self.current).view(np.uint8) * np.uint8(NO_MATCH)
         while (level := int(levels.min(initial=NO_MATCH))) < NO_MATCH:
             marked = levels == level
@@ -82,7 +82,7 @@ class Segment:
                     yield self._hit(level, place)
             levels |= marked.view(np.uint8) * np.uint8(NO_MATCH)
 
-    def _has_pieces_in_a_row(self, place: int, scores: Scores) -> bool:
+    def _has_pieces_in_a_row(self, place: int, scores: TitleScores) -> bool:
         wanted = [joined for joined, places in scores.splits if _holds(places, place)]
         return not wanted or all(joined in "".join(words_of(self.title(place))) for joined in wanted)
 

@@ -14,21 +14,21 @@ class StoreSettings(Strict):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     store: str = Field("store", min_length=1)
-    """A folder, or an fsspec URL such as s3://bucket/path."""
+    """The folder that holds the versions, or an fsspec URL such as s3://bucket/path."""
     database_url: SecretStr | None = None
     """A postgresql:// URL for the live edits and events and, with a remote store, the training lock."""
     keep_events_days: float | None = Field(None, gt=0)
     """Each training deletes the live events that are older than this. By default they stay."""
     keep_versions: int = Field(5, ge=2)
-    """How many of the newest versions are kept. The live one and the one before it always are."""
+    """How many of the newest versions are kept. The live one and the one before it are always kept."""
     experiment_people: int = Field(10_000_000, ge=1)
     """An experiment counts at most this many people. Later ones still get an arm."""
     cache_dir: Path | None = None
-    """Where a remote store's versions are copied to. By default, under the temporary folder."""
+    """The folder to which a remote store's versions are copied. The default is a temporary one."""
     max_data_drop: float = Field(0.25, ge=0, le=1)
     """The gate rejects data that has shrunk by more than this share of its peak."""
     max_lift_drop: float = Field(0.1, ge=0, le=1)
-    """The gate rejects a model whose lift has clearly fallen by more than this share of its peak."""
+    """The gate rejects a model whose lift over popularity clearly fell by over this share of its peak."""
 
     @field_validator("store", mode="before")
     @classmethod

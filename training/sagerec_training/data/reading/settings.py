@@ -12,11 +12,11 @@ class DataSettings(Strict):
     """Columns with usual names are found without these. A column set to "" is not used."""
 
     user_column: str | None = None
-    """The column that says who."""
+    """The column of user ids, if its name is not a usual one."""
     item_column: str | None = None
-    """The column that says which item."""
+    """The column of item ids, if its name is not a usual one."""
     time_column: str | None = None
-    """The column that says when."""
+    """The column of dates or times, if its name is not a usual one."""
     rating_column: str | None = None
     """The column of ratings."""
     event_column: str | None = None

@@ -9,43 +9,44 @@ from sagerec_index.schema.base import Strict
 
 class ItemSettings(Strict):
     steps: int | None = Field(None, ge=1)
-    """The most training steps. By default they follow the size of the data."""
+    """The largest number of training steps. By default it follows the size of the data."""
     batch_size: int = Field(2048, ge=1)
-    """Queries in one step of one process."""
+    """How many query items each process trains on in one step."""
     negatives: int = Field(1024, ge=1)
-    """Negatives shared by a batch."""
+    """How many sampled items the queries of a batch share as wrong answers."""
     learning_rate: float = Field(0.008, gt=0)
-    """At its peak."""
+    """The highest learning rate, reached after the warm-up."""
     dimensions: int = Field(128, ge=8, le=1024, multiple_of=8)
-    """Of an embedding."""
+    """How many numbers an item's embedding has."""
     layers: int = Field(1, ge=0, le=3)
-    """Stacked convolutions."""
+    """How many graph convolutions are stacked."""
     neighbours: int = Field(50, ge=1, le=500)
-    """Kept for each item."""
+    """How many neighbours in the graph each item keeps."""
     heads: Literal[0, 1, 2, 4, 8] = 0
-    """MultiSAGE's attention heads. 0 pools by importance alone."""
+    """How many attention heads MultiSAGE has. With 0, neighbours count by their importance alone."""
     walk: Literal["window", "uniform"] = "window"
-    """Whether a walk steps to a nearby item of a history, or to any. DGL's walk is always uniform."""
+    """Whether a random walk steps to a nearby item of a history, or to any. DGL's is always uniform."""
     window: int = Field(10, ge=1, le=50)
     """How far apart two items of a history may lie and still count as neighbours."""
     backward_weight: float = Field(0.7, ge=0, le=1)
-    """What an earlier item of a history counts as a neighbour, against 1 for a later one."""
+    """How much an earlier item of a history counts as a neighbour, where a later one counts 1."""
     folds: int = Field(20, ge=1, le=100)
-    """A step's pairs come from one fold of the users, and its graph from the rest. 1 hides nothing."""
+    """Users are split into this many folds. A step learns one fold's pairs from the others' graph.
+    With 1, the graph also holds the pairs that are being learned."""
     id_dropout: float = Field(0.5, ge=0, le=1)
-    """How often an item has to do without its id embedding."""
+    """The chance that training hides an item's id embedding, so that it learns from its features."""
     cold_weight: float = Field(0.2, ge=0)
-    """Of the loss on queries that have only their features."""
+    """The weight of the loss on query items that have only their features, as new items do."""
     context_weight: float = Field(0.3, ge=0)
-    """Of MultiSAGE's loss on masked queries. 0 trains no mask."""
+    """The weight of MultiSAGE's loss on queries with a genre mask. With 0, it learns no mask."""
     loss: Literal["softmax", "margin"] = "softmax"
-    """`margin` comes with the paper's hard negatives and G1/G2 head."""
+    """The training loss. `margin` also brings the paper's hard negatives and its two output layers."""
     count_evidence: bool = True
-    """Whether counts of pairs correct the model's scores."""
+    """Whether the model's scores are corrected by how often two items were taken together."""
     text_model: str | None = None
     """A sentence-transformers model, by name or folder, that embeds titles and descriptions."""
     ray_address: str | None = None
-    """A Ray cluster that computes the final embeddings."""
+    """The address of a Ray cluster that computes the final embeddings."""
 
     def as_published(self) -> Self:
         """The papers' values, for whatever was not set by hand."""
