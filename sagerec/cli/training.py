@@ -182,7 +182,7 @@ def train_aloud(
         on_read=_show_report,
     )
     evaluations = manifest.evaluations
-    show_evaluations(evaluations, figures=2)
+    show_evaluations({kind: found for kind, found in evaluations.items() if found.verdicts}, figures=2)
     if not evaluations:
         say("The data is too small to spare any for an evaluation.")
     seconds = time.monotonic() - started

@@ -9,7 +9,7 @@ from sagerec_index.live.activity import SiteState
 from sagerec_index.live.catalogue import LiveCatalogue
 from sagerec_index.schema.events import LoggedEvent
 from sagerec_index.schema.manifest import TREND_MODEL
-from sagerec_index.scorers.interface import OwnItems, QueryContext
+from sagerec_index.scorers.interface import OwnItems, QueryContext, Question
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.events import EVENT, SECOND, already_known, from_log, history_of, in_order
 from sagerec_index.version.neighbours import View
@@ -106,7 +106,8 @@ def context_of(
     item_model = version.graph_models["items"].name
     if subject.seed is not None:
         seed = View(np.array([subject.seed]), _ONE)
-        return QueryContext("similar", item_model, site, seed, {"all": seed}, seed.rows, [subject.seed])
+        question: Question = "similar" if version.interactions.taken_by(subject.seed) else "cold"
+        return QueryContext(question, item_model, site, seed, {"all": seed}, seed.rows, [subject.seed])
 
     liked, disliked = _verdicts(past.events)
     refused = {*disliked.tolist(), *subject.unlike}

@@ -14,8 +14,9 @@ from sagerec_index.version.models import ModelFiles
 from sagerec_index.version.neighbours import View
 from sagerec_index.version.version import Version
 
-Question = Literal["similar", "recommend", "repeat", "basket", "trending"]
-"""What is asked. `repeat` is a recommendation that may hold what the person has taken before."""
+Question = Literal["similar", "cold", "recommend", "repeat", "basket", "trending"]
+"""What is asked. `cold` is `similar` for an item that nobody had taken when the models were trained, and
+`repeat` is a recommendation that may hold what the person has taken before."""
 
 Signals = dict[str, Array | float]
 """What the ranker learns from, by name: a number for each row, or one for all."""

@@ -174,7 +174,7 @@ class ItemVectorScores(VectorScores):
             f"{name}.popularity": vectors[:, width - 1],
             "query.known": log1p(self._scorer.version.interactions.taken_by(everything[-1])),
         }
-        if context.question != "similar":
+        if context.question not in ("similar", "cold"):
             queries = self._scorer.items.vectors.queries[everything]
             directions = np.array([scaled(w @ queries[-len(w) :], 1) for _, w in context.views.values()])
             signals.update(

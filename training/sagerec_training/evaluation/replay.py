@@ -64,8 +64,8 @@ class Replay:
 
 
 def example_of(case: Case, search: Search) -> tuple[Array, Example]:
-    """The candidates, and what the ranker would see of them."""
-    rows = search.candidates()
+    """The candidates, and what the ranker would see of them. A stranger gets the trend, and so has none."""
+    rows = search.candidates() if search.context.views else np.empty(0, np.intp)
     signals = search.signals(rows) if len(rows) else {}
     inputs = np.empty((len(signals), len(rows)), np.float32)
     for place, values in enumerate(signals.values()):

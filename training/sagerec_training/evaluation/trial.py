@@ -1,8 +1,9 @@
 """What a run does with its trial models: it fits the rankers on replayed visits, and scores what would be served."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ from sagerec_training.data.splits import Part, head_degree
 from sagerec_training.evaluation.evaluator import MAIN, Answered, K, evaluation_of
 from sagerec_training.evaluation.replay import Replay, example_of
 from sagerec_training.evaluation.visits import Case, Visits
-from sagerec_training.models.interface import Learned
-from sagerec_training.models.ranker import Example, Examples, RankerTrainer, learned_rankers, losses_without
+from sagerec_training.models.ranker import Example, Examples, RankerTrainer, losses_without, priors
 
 KINDS: dict[Question, str] = {
     "similar": "items",
@@ -34,10 +34,11 @@ KINDS: dict[Question, str] = {
 """The name of each question's evaluation. Those of the future begin with `FUTURE`."""
 FUTURE = "future "
 
-_FITTED_CASES, _TESTED_CASES = 3000, 1500
+_FITTED_CASES: dict[Question, int] = {"similar": 3000, "recommend": 2500, "repeat": 2000, "basket": 2000}
+_TESTED_CASES: dict[Question, int] = {"similar": 1200, "recommend": 800}
 _ENOUGH_PEOPLE = 1000  # with fewer in the future, the validation users' visits help to fit the rankers
 _TESTED_SHARE = 0.25  # of the future's people
-_MIN_SHARE_OF_REPEATS = 0.02
+_PEOPLE_FOR_A_VERDICT = 30
 _BASELINES = {
     POPULARITY_MODEL: POPULARITY_MODEL,
     "trend": TREND_MODEL,
@@ -48,72 +49,95 @@ _BASELINES = {
 }
 
 
-@dataclass
-class _Seen:
-    """A question of the future, as it looked at the time."""
+class _Seen(NamedTuple):
+    """A question as it looked at the time."""
 
     case: Case
+    question: Question
+    """As serving sees it: a stranger's is `trending`, and a new item's is `cold`."""
     rows: Array
     example: Example
-    lists: dict[str, Array] = field(default_factory=dict)
-    """Each model's own. Only for the people who are tested."""
+    lists: dict[str, Array]
+    """Each model's own. Only the people who are tested have them."""
 
 
 class Trial:
     def __init__(self, replay: Replay, seed: int, with_ranker: bool) -> None:
         self._replay, self._recommender, self._split = replay, replay.recommender, replay.split
-        self._item_model = self._recommender.version.graph_models["items"].name
-        models = self._recommender.manifest.models
-        self._questions: list[Question] = ["similar", "recommend"]
-        if models[REPEATS_MODEL].facts["share of repeats"] >= _MIN_SHARE_OF_REPEATS:
-            self._questions.append("repeat")
-        if ORDERS_MODEL in models and self._split.dataset.timed:
-            self._questions.append("basket")
-        future = Visits(self._split, Part.FUTURE)
-        self._future = self._replay_future(future)
-        self._examples: dict[Question, list[Example]] = defaultdict(list)
-        self._trainers = {question: RankerTrainer(seed) for question in self._questions if with_ranker}
-        if with_ranker and future.people < _ENOUGH_PEOPLE:
-            self._replay_validation()
-        for question, trainer in self._trainers.items():
-            if ranker := trainer.trial(self._examples_of(question, tested=False)):
-                self._recommender.rankers[question] = ranker
-
-    def final_ranker(self) -> Learned | None:
-        fitted = {
-            q: trainer.final(self._examples_of(q, tested=True)) for q, trainer in self._trainers.items()
+        asked = priors(self._recommender.manifest.models)
+        self._questions = [question for question in KINDS if question in asked]
+        self._trainers = {
+            question: RankerTrainer(prior, seed) for question, prior in asked.items() if with_ranker
         }
-        rankers = {question: ranker for question, ranker in fitted.items() if ranker}
-        return learned_rankers(rankers) if rankers else None
+        future = Visits(self._split, Part.FUTURE)
+        self._seen = [
+            self._see(case, is_tested=self._split.draws[case.user] < _TESTED_SHARE)
+            for case in replay.of_future(self._cases(future))
+        ]
+        if with_ranker and future.people < _ENOUGH_PEOPLE:
+            cases = self._cases(Visits(self._split, Part.VALIDATION))
+            self._seen += [self._see(case, is_tested=False) for case in replay.of_past(cases)]
+        for question, trainer in self._trainers.items():
+            examples = [seen.example for seen in self._seen if seen.question == question and not seen.lists]
+            self._recommender.rankers[question] = trainer.trial(examples)
 
-    def of_future(self) -> dict[str, Evaluation]:
-        """What a site would have seen. These figures swing from day to day."""
+    def evaluations(self) -> dict[str, Evaluation]:
+        """The held-out users' baselines know what others did later, so where it can, the future gives the verdicts."""
+        found, future = self._of_test_users(), self._of_future()
+        for kind, evaluation in future.items():
+            if evaluation.people < _PEOPLE_FOR_A_VERDICT:
+                future[kind] = evaluation.model_copy(update={"verdicts": {}})
+            elif kind in found:
+                found[kind] = found[kind].model_copy(update={"verdicts": {}})
+        return found | {FUTURE + kind: evaluation for kind, evaluation in future.items()}
+
+    def final_rankers(self) -> dict[Question, Ranker]:
+        return {
+            question: trainer.final([seen.example for seen in self._seen if seen.question == question])
+            for question, trainer in self._trainers.items()
+        }
+
+    def _of_future(self) -> dict[str, Evaluation]:
+        """What a site would have seen. These figures swing from day to day, so the gate leaves them alone."""
         found = {}
         for question in self._questions:
-            tested = [seen for seen in self._future[question] if seen.lists]
-            ranker = self._recommender.rankers.get(question)
-            answered = [
-                Answered(seen.case, {"sagerec": _served(seen, ranker)} | seen.lists) for seen in tested
-            ]
+            tested = [seen for seen in self._seen if seen.lists and seen.case.question == question]
+            answered = [Answered(seen.case, {"sagerec": self._served(seen)} | seen.lists) for seen in tested]
             if evaluation := evaluation_of(answered, "a replay of the latest events", own_methods=2):
-                ranked = [seen.example for seen in tested if len(seen.rows)]
-                signals = (
-                    losses_without(ranker, Examples.of(ranked, ranker.signals)) if ranker and ranked else {}
+                found[KINDS[question]] = evaluation.model_copy(
+                    update={"signals": self._losses(tested), "gated": False}
                 )
-                found[KINDS[question]] = evaluation.model_copy(update={"signals": signals, "gated": False})
         return found
 
-    def of_test_users(self) -> dict[str, Evaluation]:
+    def _served(self, seen: _Seen) -> Array:
+        ranker = self._recommender.rankers.get(seen.question)
+        if ranker is None or not len(seen.rows):
+            return seen.lists["without the ranker"]
+        signals = dict(zip(seen.example.signals, seen.example.inputs, strict=True))
+        rows: Array = seen.rows[largest(ranker(signals, len(seen.rows)), K)]
+        return rows
+
+    def _losses(self, tested: Sequence[_Seen]) -> dict[str, float]:
+        """For the ranker that answered most of these."""
+        rankers = self._recommender.rankers
+        ranked = [seen for seen in tested if seen.question in rankers and len(seen.rows)]
+        if not ranked:
+            return {}
+        question = mode(seen.question for seen in ranked)
+        examples = [seen.example for seen in ranked if seen.question == question]
+        return losses_without(rankers[question], Examples.of(examples, rankers[question].signals))
+
+    def _of_test_users(self) -> dict[str, Evaluation]:
         """The same people are tested in every run, so the gate can compare these figures."""
         visits, answered = Visits(self._split, Part.TEST), defaultdict(list)
         degrees = self._recommender.version.interactions.popularity
-        tail_below, rng = head_degree(degrees), np.random.default_rng(0)
+        tail_below, rng, people = head_degree(degrees), np.random.default_rng(0), list[_Seen]()
         for case in self._replay.of_past(
-            [c for q in self._questions[:2] for c in visits.cases(q, _TESTED_CASES)]
+            [c for q, count in _TESTED_CASES.items() for c in visits.cases(q, count)]
         ):
             if case.subject.seed is None:
-                search = self._replay.search(case)
-                answered["users"].append(Answered(case, {"sagerec": _first(search)} | self._alone(search)))
+                people.append(seen := self._see(case, is_tested=True))
+                answered["users"].append(Answered(case, {"sagerec": self._served(seen)} | seen.lists))
             elif len(wanted := case.wanted[degrees[case.wanted] > 0]):
                 degree = degrees[case.subject.seed]
                 groups = ["cold"] if not degree else [MAIN, "tail"] if degree < tail_below else [MAIN]
@@ -127,6 +151,8 @@ class Trial:
             "items": evaluation_of(answered["items"], split, 3, self._recommender.version.catalogue.genres),
             "users": evaluation_of(answered["users"], split, 2),
         }
+        if found["users"]:
+            found["users"] = found["users"].model_copy(update={"signals": self._losses(people)})
         return {kind: evaluation for kind, evaluation in found.items() if evaluation}
 
     def _similar(self, case: Case, groups: list[str], rng: np.random.Generator) -> Iterator[Answered]:
@@ -156,43 +182,15 @@ class Trial:
             del methods["trend"]
         return {method: search.alone(model, K) for method, model in methods.items() if model in scorers}
 
-    def _replay_future(self, visits: Visits) -> dict[Question, list[_Seen]]:
-        found: dict[Question, list[_Seen]] = defaultdict(list)
-        for case in self._replay.of_future(self._cases(visits)):
-            search = self._replay.search(case)
-            seen = _Seen(case, *_example(case, search))
-            if self._split.draws[case.user] < _TESTED_SHARE:
-                seen.lists = self._alone(search)
-            found[case.question].append(seen)
-        return found
-
-    def _replay_validation(self) -> None:
-        for case in self._replay.of_past(self._cases(Visits(self._split, Part.VALIDATION))):
-            self._examples[case.question].append(_example(case, self._replay.search(case))[1])
+    def _see(self, case: Case, is_tested: bool) -> _Seen:
+        search = self._replay.search(case)
+        rows, example = example_of(case, search)
+        return _Seen(case, search.context.question, rows, example, self._alone(search) if is_tested else {})
 
     def _cases(self, visits: Visits) -> list[Case]:
-        return [case for question in self._questions for case in visits.cases(question, _FITTED_CASES)]
-
-    def _examples_of(self, question: Question, tested: bool) -> list[Example]:
-        future: Iterable[_Seen] = (seen for seen in self._future[question] if tested or not seen.lists)
-        return [seen.example for seen in future] + self._examples[question]
-
-
-def _example(case: Case, search: Search) -> tuple[Array, Example]:
-    """A stranger gets the trend, so the ranker has no candidates to learn from."""
-    if search.context.question == "trending":
-        return np.empty(0, np.intp), Example(
-            case.user, (), np.empty((0, 0), np.float32), np.empty(0, bool), 1
-        )
-    return example_of(case, search)
-
-
-def _served(seen: _Seen, ranker: Ranker | None) -> Array:
-    if ranker is None or not len(seen.rows):
-        return seen.lists["without the ranker"]
-    signals = dict(zip(seen.example.signals, seen.example.inputs, strict=True))
-    rows: Array = seen.rows[largest(ranker(signals, len(seen.rows)), K)]
-    return rows
+        return [
+            case for question in self._questions for case in visits.cases(question, _FITTED_CASES[question])
+        ]
 
 
 def _first(search: Search) -> Array:

@@ -48,7 +48,9 @@ class Visits:
             question == "similar" and is_suited.sum() < limit / 4
         ):  # on this site, people take an item at a time
             is_suited = np.ones(len(users), bool)
-        chosen = np.flatnonzero(is_suited)
+        chosen = np.flatnonzero(
+            is_suited & (self.split.dataset.timed or question in ("similar", "recommend"))
+        )
         turns = rng.random(len(chosen)) * np.bincount(users[chosen])[users[chosen]]
         chosen = chosen[np.argsort(turns)[: np.count_nonzero(turns < _VISITS_OF_A_PERSON)]]
         # Where visits are few, a large one is asked about several times.

@@ -22,7 +22,7 @@ _FACTORS_SHARE = 0.6  # of an item's weight, beside the plain cosine
 
 
 class AudienceSettings(Strict):
-    items: int = Field(8000, ge=2, le=50_000)
+    items: int = Field(6000, ge=2, le=50_000)
     """How many of the most taken items it covers. Time grows with the square of this."""
     factors: int = Field(128, ge=2, le=512)
     """How many directions of taste it compares."""

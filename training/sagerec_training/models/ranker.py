@@ -3,24 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sagerec_index.query.ranker import Ranker
+from sagerec_index.schema.manifest import ORDERS_MODEL, REPEATS_MODEL, Model
+from sagerec_index.scorers.interface import Question
 from sagerec_index.version.arrays import Array, Ragged, offsets_of
 from sagerec_training.evaluation.metrics import per_person, ranking_metrics
 from sagerec_training.models.interface import Learned
 
-MIN_PEOPLE = 30
-"""With fewer, a question gets no ranker."""
-
+_MIN_PEOPLE = 30
+_MIN_SHARE_OF_REPEATS = 0.02
 _K = 10
 _UNITS = 32
 _VISITS_IN_A_BATCH = 64
 _STEPS, _FINAL_STEPS = 240, 120
 _LEARNING_RATE = 0.02
-_DECAY = 8.0  # divided by the number of visits, so that little data gives a nearly linear ranker
+# The pull towards the prior is (_EVIDENCE_UNIT / evidence) ** _EVIDENCE_POWER, so little data changes little.
+_EVIDENCE_UNIT, _EVIDENCE_POWER = 100, 1.6
 _CHECKED_SHARE = 0.2
 _SAMPLED_ROWS = 100_000
 
@@ -92,22 +94,27 @@ class Examples:
 
 
 class RankerTrainer:
-    """Like any model, a ranker is first tried without the test people's visits, and then takes them in."""
+    """Like any model, a ranker is first tried without the test people's visits, and then takes them in.
 
-    def __init__(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
+    It starts from the `prior` weights of some signals, and keeps them where there is too little to learn from.
+    """
+
+    def __init__(self, prior: Mapping[str, float], seed: int) -> None:
+        self._prior, self._rng = prior, np.random.default_rng(seed)
         self._network: _Network | None = None
 
-    def trial(self, examples: Sequence[Example]) -> Ranker | None:
+    def trial(self, examples: Sequence[Example]) -> Ranker:
         """Falls back on the best single signal if that does better for people that neither was fitted on."""
         examples = [example for example in examples if example.is_wanted.any()]
         people = self._rng.permutation(sorted({example.user for example in examples})).tolist()
-        if len(people) < MIN_PEOPLE:
-            return None
+        if len(people) < _MIN_PEOPLE:
+            return Ranker.linear(self._prior)
         checked = set(people[: int(_CHECKED_SHARE * len(people))])
         fitted = [example for example in examples if example.user not in checked]
         signals = sorted({name for names in {example.signals for example in fitted} for name in names})
-        network = _Network(Examples.of(fitted[:: 1 + len(fitted) // 500], signals), _UNITS, self._rng)
+        network = _Network(
+            Examples.of(fitted[:: 1 + len(fitted) // 500], signals), _UNITS, self._prior, self._rng
+        )
         network.fit(fitted, _STEPS, _LEARNING_RATE)
 
         sample = Examples.of(fitted[:: 1 + len(fitted) // 1000], signals)
@@ -115,23 +122,39 @@ class RankerTrainer:
         check = Examples.of([example for example in examples if example.user in checked], signals)
         gains = check.ndcg(network.ranker().logits(check.inputs)) - check.ndcg(check.inputs[best])
         if gains.mean() < -gains.std() / np.sqrt(len(gains)):
-            network = _Network(
-                replace(sample, signals=[signals[best]], inputs=sample.inputs[[best]]), 0, self._rng
-            )
+            single = replace(sample, signals=[signals[best]], inputs=sample.inputs[[best]])
+            network = _Network(single, 0, {signals[best]: 1}, self._rng)
             network.fit(fitted, _FINAL_STEPS, 5 * _LEARNING_RATE)  # only its scale is to be found
         self._network = network
         return network.ranker()
 
-    def final(self, examples: Sequence[Example]) -> Ranker | None:
+    def final(self, examples: Sequence[Example]) -> Ranker:
         if self._network is None:
-            return None
+            return Ranker.linear(self._prior)
         self._network.fit(
             [example for example in examples if example.is_wanted.any()], _FINAL_STEPS, _LEARNING_RATE / 2
         )
         return self._network.ranker()
 
 
-def learned_rankers(rankers: Mapping[Any, Ranker]) -> Learned:
+def priors(models: Mapping[str, Model]) -> dict[Question, dict[str, float]]:
+    """For each question that this data asks, weights that are sensible on most sites."""
+    graphs = {model.task: f"{model.name}.logit" for model in models.values() if model.task}
+    of_item = {graphs["items"]: 1.0}
+    of_person = dict.fromkeys(graphs.values(), 1 / len(graphs)) | {"ease.all": 0.3, "trend.blend": 0.2}
+    found: dict[Question, dict[str, float]] = {
+        "similar": of_item,
+        "cold": of_item | {"trend.blend": 0.4, "content.likeness": 0.5},
+        "recommend": of_person,
+    }
+    if models[REPEATS_MODEL].facts["share of repeats"] >= _MIN_SHARE_OF_REPEATS:
+        found["repeat"] = of_person | {f"{REPEATS_MODEL}.times": 1, f"{REPEATS_MODEL}.lately": 1}
+    if ORDERS_MODEL in models:
+        found["basket"] = {graphs["items"]: 0.5, f"{ORDERS_MODEL}.all": 1}
+    return found
+
+
+def learned_rankers(rankers: Mapping[Question, Ranker]) -> Learned:
     """From the ranker of each question."""
     tables = {
         name: table for question, ranker in rankers.items() for name, table in ranker.tables(question).items()
@@ -163,7 +186,9 @@ class _Batch(NamedTuple):
 class _Network:
     """A `Ranker` in training, over standardised signals."""
 
-    def __init__(self, sample: Examples, units: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Examples, units: int, prior: Mapping[str, float], rng: np.random.Generator
+    ) -> None:
         self._signals, self._rng = sample.signals, rng
         inputs = sample.inputs[:, :: 1 + sample.inputs.shape[1] // _SAMPLED_ROWS]
         self._limits = np.stack([sample.inputs.min(1), sample.inputs.max(1)])[:, :, None]
@@ -172,7 +197,9 @@ class _Network:
         self._weights = rng.standard_normal((1 + units, len(inputs) + 1), np.float32) * (
             0.5 * len(inputs) ** -0.5
         )
-        self._weights[0] = 0
+        self._prior = np.zeros_like(self._weights)
+        self._prior[0, :-1] = [prior.get(name, 0) for name in sample.signals] * deviations[:, 0].clip(0.1)
+        self._weights[0] = self._prior[0]
         self._output = rng.standard_normal(units, np.float32) * 0.05
 
     def ranker(self) -> Ranker:
@@ -185,7 +212,12 @@ class _Network:
         )
 
     def fit(self, examples: Sequence[Example], steps: int, learning_rate: float) -> None:
-        batches, decay = self._batches(examples), _DECAY / len(examples)
+        # Further hits of one person tell less and less.
+        hits = np.bincount([e.user for e in examples], [np.count_nonzero(e.is_wanted) for e in examples])
+        batches, decay = (
+            self._batches(examples),
+            float(_EVIDENCE_UNIT / np.sqrt(hits).sum()) ** _EVIDENCE_POWER,
+        )
         parameters = self._weights, self._output
         moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
         turns = np.concatenate(
@@ -193,10 +225,10 @@ class _Network:
         )
         for step, turn in enumerate(turns[:steps].tolist(), 1):
             rate = learning_rate * min(step / 10, (1 + np.cos(np.pi * step / steps)) / 2)
-            for values, gradient, (mean, square) in zip(
-                parameters, self._gradients(batches[turn]), moments, strict=True
+            for values, prior, gradient, (mean, square) in zip(
+                parameters, (self._prior, 0), self._gradients(batches[turn]), moments, strict=True
             ):
-                gradient += decay * values
+                gradient += decay * (values - prior)
                 mean += 0.1 * (gradient - mean)
                 square += 0.01 * (gradient**2 - square)
                 values -= rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)

@@ -3,19 +3,23 @@
 import shutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_index.schema.manifest import RANKER, Evaluation
+from sagerec_index.scorers.interface import Question
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.splits import Part, Split, TrainingData, has_pairs, split_of
 from sagerec_training.evaluation.replay import Replay
 from sagerec_training.evaluation.trial import FUTURE, Trial
 from sagerec_training.models.interface import Job, Learned, trial_then_final
+from sagerec_training.models.ranker import learned_rankers, priors
 from sagerec_training.models.registry import counting_trainers
 from sagerec_training.run import torch_process
 from sagerec_training.run.assemble import Draft, assemble, write_catalogue
@@ -29,9 +33,10 @@ Stages = Iterator[dict[str, Learned]]
 def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: bool = False) -> Draft:
     """Fills the empty `folder`."""
     started, split = time.monotonic(), split_of(dataset, settings.seed)
-    with training(dataset, split, settings, folder, progress) as stages:
-        evaluations, ranker = _try_out(next(stages), split, settings, folder)
-        models = next(stages) | ({RANKER: ranker} if ranker else {})
+    with ThreadPoolExecutor(1) as aside, training(dataset, split, settings, folder, progress) as stages:
+        tried, final = next(stages), aside.submit(next, stages)  # the replay needs only one core
+        evaluations, rankers = _try_out(tried, split, settings, folder)
+        models = _with_ranker(final.result(), rankers) if settings.ranker else final.result()
     draft = assemble(folder, dataset, dataset.events, models, settings.index)
     seconds = round(time.monotonic() - started, 1)
     return draft.with_contents(evaluations=evaluations, settings=settings.recorded(), seconds=seconds)
@@ -88,13 +93,19 @@ def replay_of(models: dict[str, Learned], split: Split, settings: TrainSettings,
 
 def _try_out(
     models: dict[str, Learned], split: Split | None, settings: TrainSettings, catalogue: Path
-) -> tuple[dict[str, Evaluation], Learned | None]:
-    """The figures, and the ranker."""
+) -> tuple[dict[str, Evaluation], dict[Question, Ranker]]:
     if split is None:
-        return {}, None
+        return {}, {}
     trial = Trial(replay_of(models, split, settings, catalogue), settings.seed, settings.ranker)
-    future = {FUTURE + kind: evaluation for kind, evaluation in trial.of_future().items()}
-    return trial.of_test_users() | future, trial.final_ranker()
+    return trial.evaluations(), trial.final_rankers()
+
+
+def _with_ranker(models: dict[str, Learned], fitted: dict[Question, Ranker]) -> dict[str, Learned]:
+    """A question that the trial didn't ask gets its prior weights."""
+    asked = priors({name: learned.described(name) for name, learned in models.items()})
+    return models | {
+        RANKER: learned_rankers({q: fitted.get(q) or Ranker.linear(w) for q, w in asked.items()})
+    }
 
 
 def _job(
