@@ -52,7 +52,7 @@ def test_a_click_changes_the_very_next_answer(store, start):
     [
         *(("user_id", value) for value in (None, "", 1.5, True, "x" * 513, "a\0")),
         *(("timestamp", value) for value in ("soon", False, {})),
-        *(("rating", value) for value in ("good", "nan", 1e300)),
+        *(("rating", value) for value in ("good", "nan", 1e300, True)),
         ("quantity", []),
         ("colour", "red"),
     ],

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import orjson
 import sqlalchemy as sql
-from sqlalchemy.dialects import postgresql
 
 from sagerec_index.database.topics import Transaction
 
@@ -46,7 +45,9 @@ def insert_rows(transaction: Transaction, table: sql.Table, rows: Sequence[Seque
     """Each row has a value for every column, of a type that the driver takes as it is."""
     execute = transaction.connection.exec_driver_sql
     if not transaction.is_sqlite:
-        execute(_from_arrays(table), tuple(map(list, zip(*rows, strict=True))))
+        execute(
+            _from_arrays(table, transaction.connection.dialect), tuple(map(list, zip(*rows, strict=True)))
+        )
         return
     start = 0
     while left := len(rows) - start:
@@ -62,7 +63,6 @@ def _from_values(table: sql.Table, count: int) -> str:
     return f"INSERT INTO {table.name} VALUES {', '.join([row] * count)}"
 
 
-@cache
-def _from_arrays(table: sql.Table) -> str:
-    arrays = (f"%b::{column.type.compile(postgresql.dialect())}[]" for column in table.columns)
+def _from_arrays(table: sql.Table, dialect: sql.Dialect) -> str:
+    arrays = (f"%b::{column.type.compile(dialect)}[]" for column in table.columns)
     return f"INSERT INTO {table.name} SELECT * FROM unnest({', '.join(arrays)})"

@@ -1,5 +1,6 @@
 """An event as a site sends it, and the rules that say what events mean."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from numbers import Real
@@ -16,6 +17,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = -30_000_000_000  # about the year 1020
 _LATEST = 10**12
+_EPOCH_SECONDS = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 
 Meaning = Literal["view", "other", "purchase", "abandonment", "return", "dislike"]
 """What an event's type stands for. The last three have no weight unless one is set."""
@@ -25,10 +27,7 @@ def _microseconds(value: object) -> int:
     """A time with no offset is in UTC."""
     with suppress(ValueError, OverflowError):
         if isinstance(value, str):
-            try:
-                value = float(value)
-            except ValueError:
-                value = datetime.fromisoformat(value)
+            value = float(value) if _EPOCH_SECONDS.fullmatch(value) else datetime.fromisoformat(value)
         if isinstance(value, datetime):
             return (value.replace(tzinfo=value.tzinfo or UTC) - EPOCH) // _MICROSECOND
         if (
@@ -40,11 +39,17 @@ def _microseconds(value: object) -> int:
     raise ValueError("Give epoch seconds, or ISO 8601 such as 2030-01-31T09:30:00Z")
 
 
+def _refuse_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("Give a number")
+    return value
+
+
 # PostgreSQL's text can't hold a NUL.
 _Text = Annotated[str, StringConstraints(max_length=MAX_ID_LENGTH, pattern=r"^[^\x00]*$")]
 _FROM_INTEGER = BeforeValidator(spell_integer, json_schema_input_type=str | int)
 LoggedId = Annotated[_Text, StringConstraints(min_length=1), _FROM_INTEGER]
-_Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Number = Annotated[float, Field(ge=-1e9, le=1e9), BeforeValidator(_refuse_boolean)]
 
 
 class NewEvent(Strict):

@@ -30,7 +30,7 @@ _OF_PERSON = RowsQuery(
     sql.select(*_FIELDS)
     .where(events.c.person == sql.bindparam("key"), events.c.position > _AFTER)
     .order_by(events.c.position.desc())
-    .limit(sql.bindparam("most"))
+    .limit(sql.bindparam("most", type_=sql.Integer))
 )
 _merge_rows = sql.select(merges.c.position, merges.c.source, merges.c.target)
 _MERGES = RowsQuery(_merge_rows.where(merges.c.position > _AFTER, merges.c.source.is_not(None)))
