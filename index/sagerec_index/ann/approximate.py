@@ -9,6 +9,7 @@ deviations of that. Only `margin` is calibrated, and the effort follows the filt
 from functools import cached_property
 from math import isqrt, log, sqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ _FIRST_ROWS_BY_ROOT = 24  # the first scan covers this many times the root of th
 _FIRST_ROWS_BY_COUNT = 8
 _FIRST_MARGIN = 2.5
 _SPARE_ROWS = 60  # codes only estimate scores, so twice the count and this many more are rescored
-_SKIPS_FOR_A_FETCH = 10  # fetching a float row costs as much as passing this many codes under a filter
+_SKIPS_FOR_A_FETCH = 5  # fetching one row's code costs as much as passing this many in a scan of cells
+_MAX_LISTED_SHARE = 0.1
 _SAMPLED_ROWS_FOR_A_CELL = 8
 _MAX_UNSEEN_SHARE = 0.55
 
@@ -34,6 +36,9 @@ class ApproximateIndex:
     def __init__(self, folder: Path, name: str, vectors: Array, margin: float) -> None:
         self.codes = scans.map_index(folder / f"{name}.faiss")
         self.query_axes = arrays.load(folder, f"{name}.query_axes")
+        self.row_codes = arrays.load(folder, f"{name}.row_codes")
+        self.code_steps = arrays.load(folder, f"{name}.code_steps")
+        """[axes]: what 1 more in a code adds to its axis."""
         self.cells = cells = Cells.load(folder, name)
         self.cell_sizes = np.array([self.codes.get_list_size(cell) for cell in range(len(cells))])
         self.vectors = vectors
@@ -52,7 +57,6 @@ class ProbedRows:
         self._first_rows = _FIRST_ROWS_BY_ROOT * isqrt(size)
         # The best of n normal scores lies about sqrt(2 log n) deviations above their mean.
         self._margin = index.margin * sqrt(log(size) / log(len(mask)))
-        self._parameters = scans.admitting(mask, len(index.cells))
         counted, share = self._sample(size) or (np.bincount(self._listed[1], minlength=len(index.cells)), 1)
         self._counted: Array = counted
         """For each cell, how many eligible rows it has at least."""
@@ -79,7 +83,7 @@ class ProbedRows:
         """
         index, mask = self._index, self._mask
         end = len(mask) * _SAMPLED_ROWS_FOR_A_CELL * len(index.cells) // size
-        if size * _SKIPS_FOR_A_FETCH < len(mask) or 2 * end > len(mask):
+        if size < _MAX_LISTED_SHARE * len(mask) or 2 * end > len(mask):
             return None
         counts = np.bincount(index.cells.of_row.take(mask[:end].nonzero()[0]), minlength=len(index.cells))
         is_spread = index.cell_sizes[counts == 0].sum() <= _MAX_UNSEEN_SHARE * len(mask)
@@ -96,22 +100,31 @@ class ProbedRows:
 
     def _scan(self, cells: Array, means: Array, query: Array, count: int) -> Array:
         """The rows of these cells that are worth an exact score."""
-        index = self._index
+        index, wanted = self._index, 2 * count + _SPARE_ROWS
+        projected = np.vecdot(index.query_axes, query)
         if (
-            not self._is_sampled
-            and self._counted[cells].sum() * _SKIPS_FOR_A_FETCH < index.cell_sizes[cells].sum()
+            self._is_sampled
+            or self._counted[cells].sum() * _SKIPS_FOR_A_FETCH >= index.cell_sizes[cells].sum()
         ):
-            is_chosen, (rows, own_cells) = np.zeros(len(index.cells), bool), self._listed
-            is_chosen[cells] = True
-            return rows.compress(is_chosen.take(own_cells))
-        projected, wanted = np.vecdot(index.query_axes, query), 2 * count + _SPARE_ROWS
-        return scans.scan_cells(index.codes, self._parameters, cells, means, projected, wanted)
+            return scans.scan_cells(index.codes, self._parameters, cells, means, projected, wanted)
+        is_chosen, (rows, own_cells) = np.zeros(len(index.cells), bool), self._listed
+        is_chosen[cells] = True
+        places = is_chosen.take(own_cells).nonzero()[0]
+        if len(rows := rows.take(places)) <= wanted:
+            return rows
+        scores = scans.score_codes(index.row_codes, rows, projected * index.code_steps)
+        scores += means.take(own_cells.take(places))
+        return rows.take(scores.argpartition(-wanted)[-wanted:])
 
     def _rescore(self, rows: Array, query: Array, count: int) -> scans.Hits:
         return scans.scan_rows(self._index.vectors, rows, query, count)
 
     @cached_property
+    def _parameters(self) -> Any:
+        return scans.admitting(self._mask, len(self._index.cells))
+
+    @cached_property
     def _listed(self) -> tuple[Array, Array]:
         """The eligible rows, and the cell of each."""
         rows = scans.marked_rows(self._mask)
-        return rows, self._index.cells.of_row.take(rows)
+        return rows, self._index.cells.of_row.take(rows).astype(np.intp)

@@ -6,6 +6,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+from faiss.contrib.inspect_tools import get_invlist
 
 from sagerec_index.ann import scans
 from sagerec_index.ann.cells import Cells, column_weights
@@ -27,7 +28,19 @@ def write_codes(folder: Path, name: str, vectors: Array, cells: Cells, queries: 
         block = residuals @ item_axes
         index.add_core(len(block), faiss.swig_ptr(block), None, faiss.swig_ptr(own_cells))
     faiss.write_index(index, str(folder / f"{name}.faiss"))
+    write_row_codes(folder, name)
     return int(width)
+
+
+def write_row_codes(folder: Path, name: str) -> None:
+    """The inverted file's codes again, in the order of the rows, for filters that admit few of each cell."""
+    index = scans.map_index(folder / f"{name}.faiss")
+    codes = np.empty((index.ntotal, index.code_size), np.uint8)
+    for cell in range(index.nlist):
+        rows, own = get_invlist(index.invlists, cell)
+        codes[rows] = own
+    arrays.save(folder, f"{name}.row_codes", codes)
+    arrays.save(folder, f"{name}.code_steps", faiss.vector_to_array(index.sq.trained)[index.d :] / 255)
 
 
 def _residuals(vectors: Array, cells: Cells) -> Iterator[tuple[Array, Array]]:

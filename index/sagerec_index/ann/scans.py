@@ -14,6 +14,7 @@ Hits = tuple[Array, Array]
 
 _LANES = 16  # FAISS decodes 8-bit codes 25 times slower at a width that is no multiple of this
 _LARGE_MASK = 30_000
+_CODES_AT_ONCE = 1024
 _UNTYPED: Any = faiss  # its stubs leave out the calls that take pointers, and the wrappers' arguments
 
 
@@ -49,7 +50,10 @@ def marked_rows(mask: Array) -> Array:
     octets = np.packbits(mask)
     used = (octets != 0).nonzero()[0]
     bits = np.unpackbits(octets.take(used)).view(bool).nonzero()[0]
-    rows: Array = used.take(bits >> 3) << 3 | bits & 7
+    rows: Array = used.take(bits >> 3)
+    rows <<= 3
+    bits &= 7
+    rows |= bits
     return rows
 
 
@@ -61,6 +65,15 @@ def scan_rows(vectors: Array, rows: Array, query: Array, count: int) -> Hits:
         inputs = swig_ptr(query), swig_ptr(vectors), swig_ptr(rows), width, 1, size, len(rows)
         _UNTYPED.knn_inner_products_by_idx(*inputs, count, swig_ptr(scores), swig_ptr(found))
     return scores, found
+
+
+def score_codes(codes: Array, rows: Array, weights: Array) -> Array:
+    """[rows]: the products of these rows of bytes with `weights`, in blocks that stay in the cache."""
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), _CODES_AT_ONCE):
+        block = slice(start, start + _CODES_AT_ONCE)
+        np.vecdot(codes.take(rows[block], axis=0).astype(np.float32), weights, out=scores[block])
+    return scores
 
 
 def scan_codes(index: Any, parameters: Any, query: Array, count: int) -> Hits:

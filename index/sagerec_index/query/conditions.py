@@ -21,7 +21,7 @@ Columns = Mapping[str, Any]
 class Condition(ABC):
     @abstractmethod
     def holds(self, columns: Columns, rows: Rows) -> Array:
-        """[rows]: the result may be shared, and must not be changed."""
+        """[rows]: the result is the caller's own, or else it is read-only."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class AllOf(Condition):
         for part in self.parts[1:]:
             if not holds.any():
                 break
-            holds = holds & part.holds(columns, rows)
+            holds = both(holds, part.holds(columns, rows))
         return holds
 
 
@@ -152,6 +152,12 @@ class TextInList(Condition):
         equal = _compare_texts("=", text, text.codes[rows][lists.owners], column, lists.values)
         holds: Array = lists.where(equal).lengths > 0
         return holds
+
+
+def both(holds: Array, other: Array) -> Array:
+    """Writes over `holds` where it can, since a new mask of a million items costs more than filling one."""
+    result: Array = np.logical_and(holds, other, out=holds if holds.flags.writeable else None)
+    return result
 
 
 def all_of(parts: Iterable[Condition]) -> Condition:

@@ -9,7 +9,7 @@ from sagerec_index.ann.index import Subset
 from sagerec_index.ann.scans import scan_rows
 from sagerec_index.live.catalogue import LiveCatalogue
 from sagerec_index.live.vectors import MovedRows, PatchedTable
-from sagerec_index.query.conditions import Condition
+from sagerec_index.query.conditions import Condition, both
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.columns import EVERY_ROW
 from sagerec_index.version.version import Version
@@ -47,18 +47,20 @@ class Eligible:
                 or len(touched) * _ROWS_FOR_A_LOOK_UP > len(offered)
                 or len(self.mask) < len(offered)
             ):
-                self.mask = offered & self.condition.holds(columns, EVERY_ROW)
-                self._indexed, self._subsets = self.mask[:trained].copy(), {}
-                self._indexed[self._moved.rows[(self._moved.rows >= 0) & (self._moved.rows < trained)]] = (
-                    False
-                )
+                self.mask = both(self.condition.holds(columns, EVERY_ROW), offered)
+                self._indexed, self._subsets, moved = self.mask[:trained], {}, self._moved.rows
+                if len(moved):
+                    self._indexed = self._indexed.copy()
+                    self._indexed[moved[(moved >= 0) & (moved < trained)]] = False
             else:
                 rows = np.fromiter(touched, np.intp)
-                self.mask[rows] = offered[rows] & self.condition.holds(columns, rows)
-                rows = rows[rows < trained]
-                indexed = self.mask[rows] & (slot_of[rows] < 0 if len(slot_of) else True)
-                if (indexed != self._indexed[rows]).any():
-                    self._indexed[rows], self._subsets = indexed, {}
+                holds, is_trained = offered[rows] & self.condition.holds(columns, rows), rows < trained
+                indexed = (holds & (slot_of[rows] < 0) if len(slot_of) else holds)[is_trained]
+                if (indexed != self._indexed[rows[is_trained]]).any():
+                    self._subsets = {}
+                if len(slot_of) and self._indexed.base is self.mask:
+                    self._indexed = self._indexed.copy()
+                self.mask[rows], self._indexed[rows[is_trained]] = holds, indexed
             self._slots, self.revision = None, revision
 
     def nearest(self, model: str, vectors: PatchedTable, query: Array, count: int) -> Array:

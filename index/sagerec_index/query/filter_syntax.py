@@ -1,14 +1,18 @@
 """Parses a filter's text into a tree. What its names mean is left to `conditions`."""
 
-from dataclasses import dataclass
+import re
 from functools import cache, lru_cache
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 MAX_DEPTH = 20
 MAX_TESTS = 100
+
+_FEW_TESTS = 6
+_LOGICAL = ("and", "or", "not")
+_SPELLING = re.compile(r"""(?P<text>'(?:[^']|'')*')|"(?:[^"]|"")+"|[^\W\d]\w*|(?P<digits>[0-9]+)""")
 
 _GRAMMAR = r"""
     ?start: any
@@ -67,8 +71,7 @@ class FilterError(Exception):
         super().__init__(f"at character {place + 1}: {message}")
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(NamedTuple):
     kind: str
     """`value`, `name`, `seed`, `*`, a comparison's sign, `one of`, `in`, `is null`, `not`, `and` or `or`."""
     place: int
@@ -82,6 +85,56 @@ class Node:
 
 @lru_cache(1024)
 def parse(text: str) -> Node:
+    """Parsing costs as much as a search, so filters that differ only in their values share one parse."""
+    try:
+        shape = _parse_shape(_SPELLING.sub(_blanked, text))
+    except FilterError:
+        shape = _parse(text)  # for a message that quotes the real text
+    return _filled(shape, text)
+
+
+def is_simple(text: str) -> bool:
+    """Whether it is valid, has few tests, and compares attributes with nothing but constants."""
+
+    def pairs_columns(node: Node) -> bool:
+        return (
+            any(map(pairs_columns, node.parts))
+            if node.kind in _LOGICAL
+            else sum(part.kind == "name" for part in node.parts) > 1
+        )
+
+    try:
+        return (tree := parse(text)).tests <= _FEW_TESTS and not pairs_columns(tree)
+    except FilterError:
+        return False
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """As long as what it replaces, so that places stay the same."""
+    return (
+        "0" * len(found[0])
+        if found["digits"]
+        else f"'{' ' * (len(found[0]) - 2)}'"
+        if found["text"]
+        else found[0]
+    )
+
+
+def _filled(node: Node, text: str) -> Node:
+    if node.parts:
+        return node._replace(parts=tuple([_filled(part, text) for part in node.parts]))
+    if node.kind not in ("number", "string"):
+        return node
+    spelled = text[node.place : node.place + node.value]
+    if node.kind == "string":
+        return Node("value", node.place, value=spelled[1:-1].replace("''", "'"))
+    if not isfinite(value := float(spelled)):
+        raise FilterError(node.place, "this number is too large")
+    return Node("value", node.place, value=value)
+
+
+def _parse(text: str) -> Node:
+    """Numbers and strings are left as nodes of these kinds, whose values are their lengths."""
     try:
         tree: Any = _parser().parse(text)
     except UnexpectedCharacters as error:
@@ -100,6 +153,9 @@ def parse(text: str) -> Node:
         raise FilterError(_place(error.token), message) from None
     assert isinstance(tree, Node)
     return tree
+
+
+_parse_shape = lru_cache(1024)(_parse)
 
 
 @cache
@@ -124,7 +180,9 @@ class _Builder(Transformer[Token, Node]):
         return _joined(sign.replace("<>", "!="), _place(sign), (left, right), 1)
 
     def one_of(self, left: Node, negation: Token | None, word: Token, *values: Node) -> Node:
-        tests = 1 + sum(value.kind != "value" or left.kind == "*" for value in values)
+        tests = 1 + sum(
+            value.kind not in ("number", "string", "value") or left.kind == "*" for value in values
+        )
         return self.negation(negation, _joined("one of", _place(word), (left, *values), tests))
 
     def member(self, left: Node, negation: Token | None, word: Token, right: Node) -> Node:
@@ -137,12 +195,10 @@ class _Builder(Transformer[Token, Node]):
         return _joined("*", factors[0].place, factors)
 
     def number(self, token: Token) -> Node:
-        if not isfinite(value := float(token)):
-            raise FilterError(_place(token), "this number is too large")
-        return Node("value", _place(token), value=value)
+        return Node("number", _place(token), value=len(token))
 
     def string(self, token: Token) -> Node:
-        return Node("value", _place(token), value=token[1:-1].replace("''", "'"))
+        return Node("string", _place(token), value=len(token))
 
     def boolean(self, token: Token) -> Node:
         return Node("value", _place(token), value=token.type == "TRUE")
@@ -153,7 +209,7 @@ class _Builder(Transformer[Token, Node]):
 
 
 def _joined(kind: str, place: int, parts: tuple[Node, ...], tests: int = 0) -> Node:
-    is_logical = kind in ("and", "or", "not")
+    is_logical = kind in _LOGICAL
     depth, tests = 1 + max(part.depth for part in parts), tests + sum(p.tests or is_logical for p in parts)
     if depth > MAX_DEPTH:
         raise FilterError(place, f"a filter may be nested at most {MAX_DEPTH} levels deep")

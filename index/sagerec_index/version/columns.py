@@ -351,7 +351,7 @@ class ListColumn(Column):
         return present
 
     def holding(self, values: Collection[str], rows: Rows) -> Array:
-        """Whether each list holds any of `values`. The result may be shared, and must not be changed."""
+        """Whether each list holds any of `values`. The result may be shared, and is then read-only."""
         if rows is EVERY_ROW:
             return self._holders_of(self.labels.codes(values))
         lists = self.lists(rows)
@@ -371,6 +371,7 @@ class ListColumn(Column):
         if (mask := self._holders.get(codes)) is None:
             mask = np.zeros(len(self.lengths), bool)
             mask[self.owners[np.flatnonzero(_among(self.codes, codes, len(self.labels)))]] = True
+            mask.flags.writeable = False
             self._holders = (self._holders if len(self._holders) < _REMEMBERED_MASKS else {}) | {codes: mask}
         return mask
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from sagerec_index.ann.codes import write_row_codes
 from sagerec_index.schema.events import EventRules
 from sagerec_index.schema.manifest import FORMAT, REPEATS_MODEL, TREND_MODEL, Manifest
 from sagerec_index.version import arrays
@@ -59,6 +60,9 @@ def _upgrade_format_1(source: Path, manifest: Manifest, target: Path) -> None:
     events = Ragged(seen.offsets, plain_events(seen.values, steps, arrays.load(source, "user_liked")))
     Interactions.write(target, Ids.load(source, "user_ids"), events, False, size, EventRules())
     shutil.copyfile(source / "user_timed.npy", target / "user_timed.npy")
+    for name, model in manifest.models.items():
+        if model.index.get("kind") == "approximate":
+            write_row_codes(folder_of(target, name), INDEX)
     Catalogue.write_columns(target, [""] * size, np.ones(size, bool), {})
     # It didn't record which features its tags and descriptions had, so they don't place new items.
     for name, terms in (("tag", len(Texts.load(source, "item_tags.names"))), ("description", 0)):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from sagerec_index.query.filter_syntax import is_simple
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import Query, RecommendQuery
 from sagerec_service.problems import abandoned, busy
@@ -48,7 +49,7 @@ def drop_if_abandoned(request: FastRequest) -> None:
 
 
 def is_light(query: Query, recommender: Recommender) -> bool:
-    """Whether it takes a millisecond at most. Handing such a query to a thread would double its cost."""
+    """Whether it takes a millisecond or two. Handing such a query to a thread would double its cost."""
     if query.k + query.offset > _FEW or query.diversity or query.explain or query.max_per:
         return False
     mask, is_large = query.mask, recommender.catalogue.size >= _LARGE_CATALOGUE
@@ -59,7 +60,9 @@ def is_light(query: Query, recommender: Recommender) -> bool:
         listed += len(query.history) + len(query.like) + len(query.unlike) + len(query.basket)
     if query.filter or query.boost:
         expressions = [query.filter or "", *(boost.filter for boost in query.boost)]
-        if is_large or sum(map(len, expressions)) > _SHORT_FILTER:
+        if sum(map(len, expressions)) > _SHORT_FILTER:
+            return False
+        if is_large and (query.boost or not is_simple(expressions[0])):
             return False
     # The first use of a filter goes through the whole catalogue.
     has_years = query.year_from is not None or query.year_to is not None
