@@ -16,6 +16,7 @@ from sagerec_service.protocol import IDLE_SECONDS, GuardedProtocol
 
 _SHUTDOWN_SECONDS = 8  # Docker kills after 10
 _SWITCH_SECONDS = 0.0002
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000  # more than a request of 1,000 items makes, so they die uncounted
 _OPEN_FILES = 2**16
 
 
@@ -26,6 +27,7 @@ def run(app: Gateway, listener: socket.socket) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     _allow_many_connections()
     gc.freeze()  # a full collection would otherwise walk every imported object, for tens of milliseconds
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     uvicorn.Server(configuration(app)).run([listener])
 

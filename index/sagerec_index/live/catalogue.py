@@ -115,11 +115,11 @@ class LiveCatalogue:
         first = list(map(self._add_genre, names))
         self.genre_order = list(dict.fromkeys([*first, *range(len(self.genre_names))]))
 
-    def plan(self, edits: Iterable[StoredEdit]) -> CatalogueChange:
+    def plan(self, edits: Sequence[StoredEdit]) -> CatalogueChange:
         """Changes nothing. Each edit is the whole of its item's, and no two have one id."""
-        change, trained_row = CatalogueChange(), self.trained.ids.row
-        for edit in edits:
-            row = own = trained_row(id := edit["id"])
+        change = CatalogueChange()
+        for edit, own in zip(edits, self.trained.ids.rows([edit["id"] for edit in edits]), strict=True):
+            id, row = edit["id"], own
             if row is None and (row := self._added.get(id)) is None:
                 if not adds(edit):
                     continue

@@ -105,9 +105,8 @@ class Edits:
     ) -> tuple[dict[str, StoredEdit], list[str]]:
         """Returns the edits by id, and the unknown ids."""
         version = items.version if items else None
-        rows = {
-            change["id"]: version.catalogue.ids.row(change["id"]) if version else None for change in changes
-        }
+        ids = [change["id"] for change in changes]
+        rows = dict(zip(ids, version.catalogue.ids.rows(ids), strict=True)) if version else dict.fromkeys(ids)
         strange = {id for id, row in rows.items() if row is None} if version else set()
         if version and (
             untitled := {c["id"] for c in changes if c["id"] in strange and not _may_add(c, verb)}

@@ -57,3 +57,11 @@ class Ids:
                 return row
             row += 1
         return None
+
+    def rows(self, ids: Sequence[str]) -> list[int | None]:
+        """As `row` for each, but searching side by side, which is quicker among a million."""
+        encoded, texts = [id.encode(errors="surrogatepass") for id in ids], self._texts
+        wanted = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
+        places = self.hashes.searchsorted(wanted).clip(max=len(self) - 1).tolist()
+        found = zip(ids, encoded, places, strict=True)
+        return [row if row >= 0 and texts[row] == text else self.row(id) for id, text, row in found]

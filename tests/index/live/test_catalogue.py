@@ -25,7 +25,8 @@ def test_ids_come_back_as_spelled_in_an_order_of_their_own(spelled):
     assert list(ids) == [spelled[place] for place in order] == list(Ids.of(spelled[::-1])[0])
     copy = pickle.loads(pickle.dumps(ids))
     assert [copy[copy.row(id)] for id in spelled] == spelled
-    assert ids.row(max(spelled, key=len) + "x") is None
+    assert ids.row(unknown := max(spelled, key=len) + "x") is None
+    assert ids.rows([*spelled, unknown]) == [*map(ids.row, spelled), None]
 
 
 def test_a_new_item_is_at_once_a_query_and_a_result(version):
