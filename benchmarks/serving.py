@@ -153,16 +153,18 @@ def live_changes(server: Server, requests: Requests) -> Iterator[None]:
 def prepare(kind: str, servers: dict[str, Server], requests: Requests, store: str) -> dict[str, Server]:
     """Returns the servers that take this kind of load."""
     services = {name: server for name, server in servers.items() if name != _BARE}
-    warming: list[Request] = [(path, None) for path in requests.hot_paths]
     if kind == "visitor":
         start = ["experiment", "start", "benchmark", "--option", "likeness=0.8", "--store", store]
         subprocess.run([sys.executable, "-m", "sagerec", *start], check=True, stdout=subprocess.DEVNULL)
         time.sleep(1)
-        traffic.replay(servers["sagerec"], [requests.visitor() for _ in range(10**5)], 10, may_repeat=True)
-        return {"sagerec": servers["sagerec"]}
+        with _client(server := servers["sagerec"]) as client:
+            arms = {client.get(f"/trending?visitor_id={n}").headers["X-Arm"]: n for n in range(50)}
+        for visitor in arms.values():
+            send(server, [(f"{path}&visitor_id={visitor}", None) for path in requests.hot_paths] * 2)
+        return {"sagerec": server}
     for server in services.values():
         if kind in _REPEATING:
-            send(server, warming)
+            send(server, [(path, None) for path in requests.hot_paths] * 2)
         elif kind == "person":
             send(server, [requests.events(20, user) for user in requests.users])
     return servers if kind == "hot" else services

@@ -2,12 +2,13 @@
 
 import asyncio
 from asyncio import Future
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from inspect import iscoroutinefunction
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sagerec_service.access import Access
@@ -20,6 +21,7 @@ MAX_BODY_BYTES = 2**20
 SMALL_BODY_BYTES = 2**16
 
 _MAX_LARGE_BODIES = 128
+_MAX_NAMES = 100
 _JSON = (b"content-type", b"application/json")
 # Ordinary handlers share 40 threads. Each kind of caller has its own turns, so that writes which wait for a
 # database never hold up a read.
@@ -67,10 +69,10 @@ class Gateway:
     def run_fast(self, route: Route, start: float, request: FastRequest) -> JsonResponse | Future[bytes]:
         """For a request that has been admitted. An answer that is at hand needs no turn of the event loop."""
         try:
-            answer = route.handler(request)
+            answer: bytes | Awaitable[bytes] = route.handler(request)
         except Exception as error:
             return self._refuse(route.label, start, error)
-        if type(answer) is not bytes:
+        if not isinstance(answer, bytes):
             return asyncio.ensure_future(answer)
         # Before the answer leaves, so that a scrape that follows it can't miss it.
         self._count(route.label, 200, perf_counter() - start)
@@ -103,6 +105,7 @@ class Gateway:
                 self._count(route.label, message["status"], perf_counter() - start)
             await send(message)
 
+        _check_names(route, scope["query_string"], body)
         scope["headers"] = [_JSON, *scope["headers"]]  # every body is JSON, whatever `curl -d` calls it
         may_block = route.access is Access.ADMIN or not iscoroutinefunction(route.handler)
         async with _turn(self._turns[route.access], receive) if may_block else nullcontext():
@@ -178,6 +181,16 @@ async def _read_body(receive: Receive) -> bytes:
 def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
         raise Refusal(413, f"a body may have at most {MAX_BODY_BYTES} bytes")
+
+
+def _check_names(route: Route, query_string: bytes, body: bytes) -> None:
+    """FastAPI would describe every unknown name, in the event loop. Only the admin's bodies have many."""
+    names = query_string.count(b"&")
+    if route.access is not Access.ADMIN and body.count(b":") > _MAX_NAMES:
+        with suppress(orjson.JSONDecodeError):
+            names += len(fields) if isinstance(fields := orjson.loads(body), dict) else 0
+    if names > _MAX_NAMES:
+        raise Refusal(422, [{"loc": [], "msg": "There are too many options", "type": "value_error"}])
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

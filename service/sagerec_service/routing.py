@@ -6,10 +6,10 @@ JSON as bytes, because FastAPI's own work on a request costs as much as ten cach
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import partial
 from inspect import Parameter, Signature
 from re import Pattern
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, get_type_hints
 
 from fastapi import Body, Depends, FastAPI, Query
 from fastapi.security import HTTPBearer
@@ -73,12 +73,23 @@ class Route:
     pattern: Pattern[str]
 
 
+class _Declaration(Protocol):
+    def __call__(
+        self, path: str, access: Access, errors: Iterable[int] = (), counted: bool = True, **options: Any
+    ) -> Callable[[Handler], Handler]: ...
+
+
 class Router:
     """The routes of one topic."""
 
     def __init__(self, tag: str) -> None:
         self._tag = tag
         self._declared: list[tuple[Route, Callable[..., Any], dict[str, Any]]] = []
+        self.get: _Declaration = partial(self.route, "GET")
+        self.post: _Declaration = partial(self.route, "POST")
+        self.put: _Declaration = partial(self.route, "PUT")
+        self.patch: _Declaration = partial(self.route, "PATCH")
+        self.delete: _Declaration = partial(self.route, "DELETE")
 
     def route(
         self,
@@ -97,12 +108,6 @@ class Router:
             return handler
 
         return declare
-
-    get = partialmethod(route, "GET")
-    post = partialmethod(route, "POST")
-    put = partialmethod(route, "PUT")
-    patch = partialmethod(route, "PATCH")
-    delete = partialmethod(route, "DELETE")
 
     def fast(
         self,

@@ -89,6 +89,8 @@ def test_odd_ids_are_reachable_and_spelled_as_given(tmp_path, serve):
         ("GET /similar/1?k=0", None, ["k"], "greater than or equal to 1"),
         ("GET /similar/1?k=1&k=2", None, ["k"], "integer"),
         ("GET /similar/1?item_id=2", None, ["item_id"], "string"),
+        ("POST /map", dict.fromkeys(range(5000)), [], "too many options"),
+        ("GET /items?" + "a=&" * 500, None, [], "too many options"),
         ("GET /trending?boost=year>1", None, ["boost"], "FILTER^FACTOR"),
         ("GET /trending?max_per=brand", None, ["max_per"], "ATTRIBUTE:COUNT"),
         ("POST /recommend", dict.fromkeys(range(5000)), [], "5000 faults. The options are: k, offset"),
@@ -176,11 +178,11 @@ def test_a_slow_query_holds_up_no_other(shared_store, start, monkeypatch, path, 
     client, has_begun, may_end = start(shared_store), Event(), Event()
     reply = Recommender.reply
 
-    def stalling(recommender, query):
+    def stalling(recommender, query, *log):
         if isinstance(query, RecommendQuery):
             has_begun.set()
             assert may_end.wait(10)
-        return reply(recommender, query)
+        return reply(recommender, query, *log)
 
     monkeypatch.setattr(Recommender, "reply", stalling)
     with ThreadPoolExecutor() as threads:

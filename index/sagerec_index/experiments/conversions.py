@@ -86,7 +86,7 @@ def _of_merged(transaction: Transaction, since_start: Condition, is_goal: Condit
     """The same of the others. Ids that were merged are one person, in the arm of their earliest answer."""
     owners: dict[int, int] = {}
     steps = sql.select(merges.c.position, *_MERGED_KEYS).where(since_start, merges.c.source_key.is_not(None))
-    for _, source, target in sorted(_rows(transaction, steps), reverse=True):
+    for _, source, target in sorted(map(tuple, _rows(transaction, steps)), reverse=True):
         owners[source] = owners.get(target, target)
     named = sql.union(*(sql.select(key).where(since_start) for key in _MERGED_KEYS))
     firsts: dict[int, tuple[int, int]] = {}

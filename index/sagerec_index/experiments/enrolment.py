@@ -25,7 +25,8 @@ _DELETED_AT_ONCE = 100_000
 
 def records(transaction: Transaction) -> list[ExperimentRecord]:
     """Oldest first."""
-    return [ExperimentRecord.model_validate_json(text) for _, text in sorted(_RECORDS.rows(transaction))]
+    rows = sorted(map(tuple, _RECORDS.rows(transaction)))
+    return [ExperimentRecord.model_validate_json(text) for _, text in rows]
 
 
 def add_record(transaction: Transaction, record: ExperimentRecord) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Hashable, Iterable
 from functools import partial
 from hashlib import blake2b
+from typing import TypeGuard
 
 import orjson
 from cachetools import LRUCache
@@ -110,9 +111,18 @@ class QueryService:
             return self._answer_later(request, recommender, query, key, redis, is_quick)
         return self._kept(request, key, recommender.reply(query), "miss")
 
-    async def _answer_person(self, request: FastRequest, recommender: Recommender, query: Query) -> bytes:
-        answer = await self._person_threads.run(request, partial(recommender.answer_json, query))
-        return self._served(request, answer, "miss")
+    async def _answer_person(
+        self, request: FastRequest, recommender: Recommender, query: RecommendQuery
+    ) -> bytes:
+        """Only the lookup needs a thread. Ranking in several at once would cost more than in turn."""
+        log = None
+        if (people := recommender.people) and query.user_id and people.peek(query.user_id) is None:
+            log = await self._person_threads.run(request, partial(people.of, query.user_id))
+        compute = partial(recommender.reply, query, log)
+        reply = (
+            compute() if is_light(query, recommender) else await self._person_threads.run(request, compute)
+        )
+        return self._served(request, reply.body, "miss")
 
     async def _answer_later(
         self,
@@ -157,7 +167,7 @@ def _key(recommender: Recommender, query: Query) -> bytes:
     return blake2b(spelled, digest_size=16).digest()
 
 
-def _names_user(query: Query) -> bool:
+def _names_user(query: Query) -> TypeGuard[RecommendQuery]:
     return type(query) is RecommendQuery and query.user_id is not None
 
 

@@ -25,7 +25,7 @@ _MAX_ANSWER_BYTES = 256 * 2**10
 _MAX_QUEUED_BYTES = 2 * 2**20
 _SEAL_BYTES = 8
 _RETRACTABLE = 10_000  # more than a worker computes before it notices a damaged file
-_MAX_CREDIT, _CREDIT_FOR_A_HIT = 1000, 3
+_MAX_CREDIT, _CREDIT_FOR_A_HIT = 1000, 8
 _SAMPLED = 8  # of the 256 values of a key's first byte
 
 _Command = tuple[Any, ...]
@@ -56,15 +56,19 @@ class RedisCache:
         self._logged_failures: set[type[Exception]] = set()
 
     def is_worth_asking(self, query: Query, digest: bytes, is_light: bool) -> bool:
-        """A read and a write cost about as much as a light query, so they only pay where requests repeat.
+        """A read and a write cost a good part of a light query, so they pay only where requests repeat.
 
-        Those with a list of ids or a filter may not. While under a quarter of reads find an answer, only a
-        sample of them is shared. It is the same sample in every process, so it shows when they repeat again.
+        Those with a list of ids or a filter may not. While under one in eight finds an answer, only a sample
+        of them is shared. It is the same sample in every process, so it shows when they repeat again.
         """
         if not self.is_up or type(query) is RecommendQuery:  # its answer shows a person's taste
             return False
-        may_be_unique = query.exclude or query.among or query.filter
-        return not (is_light and may_be_unique) or self._credit > 0 or digest[0] < _SAMPLED
+        if not (is_light and (query.exclude or query.among or query.filter)):
+            return True
+        if self._credit > 0:
+            self._credit -= 1
+            return True
+        return digest[0] < _SAMPLED
 
     async def get(self, key: bytes) -> bytes | None:
         if not self.is_up:
@@ -74,7 +78,6 @@ class RedisCache:
         self._has_work.set()
         value: bytes | None = await reply
         if value is None or value[:_SEAL_BYTES] != _seal(key, value[_SEAL_BYTES:]):
-            self._credit = max(self._credit - 1, -_MAX_CREDIT // 10)
             return None
         self._credit = min(self._credit + _CREDIT_FOR_A_HIT, _MAX_CREDIT)
         return value[_SEAL_BYTES:]
