@@ -14,9 +14,10 @@ from sagerec_index.version.neighbours import Neighbours, SparseSums
 from sagerec_index.version.version import Version
 
 _CANDIDATES = 30
-# Both are logits, like the weights of content in scorers/vector.py.
+# These are logits, like the weights of content in scorers/vector.py.
 AUDIENCE_WEIGHT = 12.0
 _FAME_WEIGHT = 0.6  # for each unit of the log of an item's takers
+_EXCESS_FAME_WEIGHT = 0.85  # for each unit by which that passes the query's own
 
 
 class NeighbourScorer(Scorer):
@@ -88,9 +89,15 @@ class _AudienceScores(_NeighbourScores):
         return {}
 
     def steering(self, rows: Array) -> Array:
-        """Where what people take next no longer counts, well-known items still beat obscure ones."""
-        steering: Array = self._sums.at(rows)[0] * (AUDIENCE_WEIGHT * self._context.likeness)
-        if (crowd := self._context.crowd) < 1:
-            takers = self._context.site.trends.counts[:, -1].take(rows, mode="clip")
-            steering += (1 - crowd) * _FAME_WEIGHT * np.log1p(takers)
+        context, version = self._context, self._scorer.version
+        steering: Array = self._sums.at(rows)[0] * (AUDIENCE_WEIGHT * context.likeness)
+        if context.crowd == 1 and version.content_width:
+            return steering
+        takers = context.site.trends.counts[:, -1]
+        fame = np.log1p(takers.take(rows, mode="clip"))
+        # Where what people take next no longer counts, well-known items still beat obscure ones.
+        steering += (1 - context.crowd) * _FAME_WEIGHT * fame
+        if not version.content_width:  # with no genres or tags, nothing else holds back the best-sellers
+            own = context.seeds.weights @ np.log1p(takers.take(context.seeds.rows, mode="clip"))
+            steering -= min(1, 2 * context.likeness) * _EXCESS_FAME_WEIGHT * np.maximum(fame - own, 0)
         return steering

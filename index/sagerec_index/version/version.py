@@ -25,7 +25,7 @@ class Version:
             self.genre_content = GenreContent(Featuriser.load(folder), arrays.load(folder, "genre_basis"))
             self.map_rows = arrays.load(folder, "map_rows")
             self.map_points = arrays.load(folder, "map_points")
-            width = int(arrays.load(folder, "content_width")[0])
+            self.content_width = width = int(arrays.load(folder, "content_width")[0])
             self.models = {name: ModelFiles(folder, model, width) for name, model in manifest.models.items()}
             self.graph_models = {m.described.task: m for m in self.models.values() if m.described.task}
             """By task. There is always one for `items`."""
