@@ -20,7 +20,7 @@ VISIT_GAP = 1800 * SECOND
 """A longer pause ends a visit."""
 
 _MAX_SEEDS = 200
-_MAX_ALL, _MAX_RECENT = 1000, 50
+_MAX_UNORDERED, _MAX_ALL, _MAX_RECENT = 1000, 300, 50
 _NO_EVENTS, _NO_ROWS, _ONE = np.empty(0, EVENT), np.empty(0, np.intp), np.ones(1, np.float32)
 _BY_RANK = 1 / np.arange(_MAX_SEEDS, 0, -1, dtype=np.float32)
 
@@ -183,7 +183,8 @@ def _seeds(taken: Array, is_ordered: bool, like: list[int]) -> View:
 
 def _views(taken: Array, is_ordered: bool, like: list[int], last_size: int) -> dict[str, View]:
     """Likes count as the latest visit."""
-    rows = (np.append(taken[~np.isin(taken, like)], like) if like else taken)[-_MAX_ALL:]
+    rows = np.append(taken[~np.isin(taken, like)], like) if like else taken
+    rows = rows[-(_MAX_ALL if is_ordered else _MAX_UNORDERED) :]
     if not len(rows):
         return {}
     views = {"all": View(rows, np.ones(len(rows), np.float32))}

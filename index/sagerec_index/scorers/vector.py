@@ -51,7 +51,8 @@ class VectorScores(Scores):
 
     def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
         if self._leads and spare > FEW_BARRED:
-            yield self.best(eligible, spare + _CANDIDATES), _CANDIDATES
+            # A long history rarely fills a model's top, and a search slows with every row that it keeps.
+            yield self.best(eligible, min(spare, 2 * _CANDIDATES) + _CANDIDATES), _CANDIDATES
         elif self._leads:
             yield from ((rows, len(rows)) for rows in self._sources(eligible, _CANDIDATES, _CANDIDATES // 2))
 
@@ -118,7 +119,9 @@ class ItemVectorScorer(Scorer):
         super().__init__(files, version, items)
         tables = files.tables
         self.sharpness, self.popularity_weight = tables["weights"].tolist()
-        self.links = Neighbours(Ragged(tables["link_offsets"], tables["link_rows"]), tables["link_bonuses"])
+        self.links = Neighbours(
+            Ragged(tables["link_offsets"], tables["link_rows"]), tables["link_bonuses"], is_sorted=False
+        )
 
     def scores(self, context: QueryContext) -> "ItemVectorScores":
         queries, tables = self.items.vectors.queries, self.files.tables

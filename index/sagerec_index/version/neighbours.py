@@ -69,6 +69,8 @@ class Neighbours:
     rows: Ragged
     weights: Array
     """For each of the values of `rows`."""
+    is_sorted: bool = True
+    """Whether each item's neighbours are in ascending order."""
 
     @classmethod
     def of(cls, tables: Mapping[str, Array]) -> Self:
@@ -80,18 +82,19 @@ class Neighbours:
     def summed(self, views: Sequence[View], size: int) -> SparseSums:
         """For each view, its items' neighbours, weighted. Each view's rows are the last of the first one's."""
         offsets, sources = self.rows.offsets, views[0].rows
-        if len(sources) == 1:  # the commonest query, which needs no summing
-            start, end = offsets.take([row := int(sources[0]), row + 1], mode="clip").tolist()
-            rows = self.rows.values[start:end].astype(np.intp)
-            order = rows.argsort()
-            return SparseSums(
-                rows[order], self.weights[start:end][order] * np.array([v.weights for v in views])
-            )
+        if len(sources) == 1:  # the commonest query. Every view gives its one item the weight 1.
+            row = sources.item()
+            start, end = offsets[row : row + 2].tolist() if row + 1 < len(offsets) else (0, 0)
+            rows, weights = self.rows.values[start:end].astype(np.intp), self.weights[None, start:end]
+            if not self.is_sorted:
+                order = rows.argsort()
+                rows, weights = rows[order], weights.take(order, 1)
+            return SparseSums(rows, weights if len(views) == 1 else weights.repeat(len(views), 0))
         starts = offsets.take(sources, mode="clip")  # an item that was added later has none
         lengths = offsets.take(sources + 1, mode="clip") - starts
         places = spans(starts, lengths)
-        weights, parts = self.weights.take(places), []
+        all_weights, parts = self.weights.take(places), []
         for view in views:
             factors = view.weights.repeat(lengths[len(lengths) - len(view.rows) :])
-            parts.append(factors * weights[len(weights) - len(factors) :])
+            parts.append(factors * all_weights[len(places) - len(factors) :])
         return SparseSums.of(self.rows.values.take(places).astype(np.intp), parts, size)
