@@ -13,7 +13,7 @@ from sagerec_service.queries.answering import MemoryCache
 from sagerec_service.queries.redis_cache import RedisCache
 from tests import servers
 from tests.servers import wait_until
-from tests.service.processes import ADMIN, metric
+from tests.service.processes import ADMIN, ids, metric
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +63,39 @@ def test_memory_keeps_what_is_used_and_stays_within_its_bytes():
     tracemalloc.stop()
     assert b"huge" not in cache
     assert 2**19 < taken < 2**20
+
+
+@pytest.mark.parametrize("source", ["miss", "redis"])
+def test_an_answer_lasts_until_its_items_change_or_the_trends_advance(
+    store, start, redis_server, redis, source
+):
+    client, other = (start(store, redis_url=redis_server.url, trend_seconds=3600) for _ in range(2))
+
+    def listed(tier):
+        response = client.get("/similar/1")
+        assert response.headers["X-Cache"] == tier
+        return ids(response)
+
+    def stock(id, available):
+        change = {"items": [{"id": id, "available": available}]}
+        client.patch("/items", json=change, headers=ADMIN).raise_for_status()
+
+    if source == "redis":
+        other.get("/similar/1")
+        wait_until(redis.keys)
+    first = listed(source)
+    stock("118", False)
+    client.post(
+        "/events", json={"events": [{"user_id": "v", "item_id": "2"}]}, headers=ADMIN
+    ).raise_for_status()
+    assert listed("memory") == listed("memory") == first
+    stock(first[0], False)
+    assert listed("miss")[:9] == first[1:]
+    stock(first[0], True)
+    client.get("/similar/1?k=5")  # it may still lack the item, and must not outlast that in Redis
+    client.app.state.watcher.advance()
+    assert listed("miss") == first
+    assert ids(client.get("/similar/1?k=5")) == first[:5]
 
 
 def test_no_answer_by_user_id_is_kept(client):

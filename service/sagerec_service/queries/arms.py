@@ -22,6 +22,8 @@ log = logging.getLogger("sagerec.service")
 
 # Past this, as in an outage of the database, a person is recorded at a later answer instead.
 _MAX_UNWRITTEN = 200_000
+# A write touches pages all over the table, so under heavy traffic fewer and larger ones cost less.
+_MANY, _PAUSE_SECONDS = 1000, 1
 
 _Answers = deque[tuple[int, int, int]]
 """A person's key, 1 for arm b or else 0, and the time in microseconds."""
@@ -84,6 +86,7 @@ class TrafficSplit:
         self._plan: tuple[dict[str, Any], ExperimentRecord | None, _Answers] = {}, None, deque()
         self._built: tuple[object, Arms] | None = None
         self._unwritten: dict[int, tuple[int, int]] = {}
+        self._paused_until = 0.0
         self._is_failing = False
         self._refreshing = Lock()
 
@@ -91,12 +94,13 @@ class TrafficSplit:
         built = self._built
         return built[1] if built and built[1].a.recommender is live else self._build(live)
 
-    def refresh(self) -> None:
+    def refresh(self, is_last: bool = False) -> None:
         """Writes who was answered, and looks for a start or a stop. An outage changes nobody's arm."""
         try:
             with self._refreshing:
                 self._read_plan()
-                self._write_answers()
+                if is_last or time.monotonic() > self._paused_until:
+                    self._write_answers()
             self._is_failing = False
         except StoreError as error:
             if not self._is_failing:
@@ -109,7 +113,7 @@ class TrafficSplit:
 
     def write_last_answers(self) -> None:
         if self._plan[1]:
-            self.refresh()
+            self.refresh(is_last=True)
 
     def _read_plan(self) -> None:
         records, (_, before, answers) = self._experiments.records(), self._plan
@@ -124,6 +128,8 @@ class TrafficSplit:
             person, arm, moment = answers.popleft()
             unwritten.setdefault(person, (arm, moment))
         if running and unwritten:
+            if len(unwritten) > _MANY:
+                self._paused_until = time.monotonic() + _PAUSE_SECONDS
             self._experiments.enrol(running.name, unwritten)
             unwritten.clear()
 
