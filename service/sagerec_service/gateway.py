@@ -134,6 +134,10 @@ class Gateway:
 
 @asynccontextmanager
 async def _turn(turns: asyncio.Semaphore, receive: Receive) -> AsyncIterator[None]:
+    if not turns.locked():  # waiting takes three turns of a busy loop, even for a free place
+        async with turns:
+            yield
+        return
     acquiring = asyncio.create_task(turns.acquire())
     try:
         if await _hangs_up_before(acquiring, receive, _TURN_WAIT_SECONDS):

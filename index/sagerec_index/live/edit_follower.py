@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sagerec_index.live.edit_rules import LogHead, StoredEdit
 from sagerec_index.live.items import LiveItems
+from sagerec_index.live.lock import taking_turns
 from sagerec_index.store.ledger import extended
 from sagerec_index.version.version import Version
 
@@ -50,7 +51,7 @@ class EditFollower:
             self._order_genres(head)
             if (head.position, head.token) == (known.position, known.token):
                 return
-            position, stale = known.position, set()
+            position, stale, is_prompt = known.position, set(), _is_prompt(head, known)
             if head.position <= known.position:
                 logger.warning(
                     "The live edits have gone back to an earlier state, as after a restored backup"
@@ -60,9 +61,8 @@ class EditFollower:
                 edits, position = log.after(position)
                 stale.difference_update(edit["id"] for edit in edits if stale)
                 is_last = position == head.position and not stale
-                self.items.apply(
-                    edits, head.types, head.token if is_last else token_hex(8), _is_prompt(head, known)
-                )
+                with taking_turns(len(edits)):
+                    self.items.apply(edits, head.types, head.token if is_last else token_hex(8), is_prompt)
             if stale or not head.position:
                 self.items.apply([{"id": id} for id in stale], head.types, head.token)
             self._head = head

@@ -10,6 +10,7 @@ from weakref import WeakSet
 from sagerec_index.database.database import STATEMENT_SECONDS, Database
 from sagerec_index.live.attributes import checked_types
 from sagerec_index.live.edit_rules import StoredEdit, adds, filled_blanks, merged, settled
+from sagerec_index.live.lock import taking_turns
 from sagerec_index.schema.edits import ChangeReceipt, Edit, ItemChange, ItemFields
 from sagerec_index.schema.errors import StoreError, UnknownItemError
 from sagerec_index.store.backend import Backend
@@ -42,7 +43,7 @@ class Edits:
     def __init__(self, backend: Backend, database: Database) -> None:
         self._backend, self._database = backend, database
         self._followers: WeakSet[EditFollower] = WeakSet()
-        self._turn = Lock()
+        self._writer = Lock()
         self._ids_of = lru_cache(8)(lambda name: Ids.load(backend.fetch(name)[0], "item_ids"))
 
     def follow(self, version: "Version") -> "EditFollower":
@@ -52,7 +53,8 @@ class Edits:
 
     def patch(self, changes: Sequence[ItemChange], items: "LiveItems | None" = None) -> ChangeReceipt:
         """Stores all the changes or none."""
-        edits, unknown = self._change([change.given() for change in changes], "patch", items)
+        with taking_turns(len(changes)):
+            edits, unknown = self._change([change.given() for change in changes], "patch", items)
         return ChangeReceipt(updated=len(edits), unknown=unknown)
 
     def put(self, id: str, fields: ItemFields, items: "LiveItems | None" = None) -> Edit:
@@ -182,7 +184,7 @@ class Edits:
         """The followers catch up before the change, so that applying it needs no read that could fail."""
         from sagerec_index.live.edit_tables import TOPIC, EditLog
 
-        with self._taking_turn():
+        with self._alone():
             followers = list(self._followers)
             with self._database.writing(TOPIC) as transaction:
                 log = EditLog(transaction)
@@ -195,18 +197,18 @@ class Edits:
     @contextmanager
     def _enlisting(self, follower: "EditFollower") -> Iterator[None]:
         """No change is made in this process during the block, and `follower` takes all later ones."""
-        with self._taking_turn():
+        with self._alone():
             yield
             self._followers.add(follower)
 
     @contextmanager
-    def _taking_turn(self) -> Iterator[None]:
-        if not self._turn.acquire(timeout=STATEMENT_SECONDS):
+    def _alone(self) -> Iterator[None]:
+        if not self._writer.acquire(timeout=STATEMENT_SECONDS):
             raise StoreError("the edits' database is too slow to take another change")
         try:
             yield
         finally:
-            self._turn.release()
+            self._writer.release()
 
     def list(self) -> list[Edit]:
         """By id."""

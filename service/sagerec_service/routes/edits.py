@@ -3,6 +3,7 @@
 By the time an edit is acknowledged, it is on disk and in this worker's answers.
 """
 
+import asyncio
 import logging
 from itertools import chain, islice
 from typing import Annotated
@@ -40,11 +41,12 @@ class EditList(BaseModel):
 
 
 @router.patch("/items", Access.ADMIN, errors=(400, 413, 422, 503))
-def change_items(
+async def change_items(
     changes: Annotated[ItemChanges, Body(examples=[_CHANGES])], state: State, recommender: CurrentRecommender
 ) -> ChangeReceipt:
     """Changes or adds up to 1,000 items, all of them or none. What is left out keeps its value."""
-    receipt = state.store.edits.patch(changes.items, recommender.items)
+    # A plain handler would take six more turns of the loop, each behind every waiting query.
+    receipt = await asyncio.to_thread(state.store.edits.patch, changes.items, recommender.items)
     log.info("Changed items", extra={"updated": receipt.updated, "unknown": len(receipt.unknown)})
     return receipt
 
