@@ -23,7 +23,7 @@ from sagerec_index.schema.events import LoggedEvent
 from sagerec_index.schema.requests import Query, RecommendQuery, SimilarQuery
 from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.events import SECOND
-from sagerec_index.version.trends import DAY, HALF_LIVES
+from sagerec_index.version.trends import DAY, HOUR
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading.read import read
 from sagerec_training.evaluation.metrics import per_person, ranking_metrics
@@ -31,6 +31,7 @@ from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 
 _FUTURE_SHARE, _MAX_ASKED, _TREND_STEPS, _K = 0.05, 4000, 200, 10
+HALF_LIVES = {"hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
 _EASE_ITEMS, _EASE_PENALTY = 4000, 500
 
 

@@ -12,9 +12,16 @@ from sagerec_index.version.arrays import Array
 from sagerec_index.version.events import SECOND
 
 HOUR, DAY = 3600, 86_400
-HALF_LIVES = {"hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
+HALF_LIVES = {
+    "15 minutes": HOUR / 4,
+    "hour": HOUR,
+    "6 hours": 6 * HOUR,
+    "day": DAY,
+    "week": 7 * DAY,
+    "month": 30 * DAY,
+}
 SPANS = (*HALF_LIVES, "ever")
-DEFAULT_BLEND = np.array([0.05, 0.05, 0.1, 0.1, 0.2, 0.5], np.float32)
+DEFAULT_BLEND = np.array([0.02, 0.04, 0.04, 0.1, 0.1, 0.2, 0.5], np.float32)
 """The weights of the spans, where the data can't show which predict best."""
 
 _LONGEST_GAP = DAY * SECOND
