@@ -101,6 +101,17 @@ def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None
     data = data or dataset()
     folder.mkdir(parents=True, exist_ok=True)
     write_catalogue(folder, data)
+    models = {"multisage": item_model(folder, data, vectors, seed, links)} | (people or {})
+    job = Job(folder, data.items, None, TrainingData.of(data), TrainSettings())
+    trainers = {n: t for n, t in counting_trainers(job).items() if rankers or n in ("popular", "repeats")}
+    models |= list(trial_then_final(trainers, job))[-1]
+    if rankers:
+        models["ranker"] = learned_rankers({question: Ranker.linear(w) for question, w in rankers.items()})
+    return assemble(folder, data, data.events, models, index_kind)
+
+
+def item_model(folder, data, vectors=None, seed=0, links=None, popularity=0.1):
+    """Stands in for a trained one. `folder` holds the catalogue."""
     trained, featuriser = Catalogue(folder), Featuriser.load(folder)
     bags = featuriser.bags_of(trained)
     rng = np.random.default_rng(seed)
@@ -121,15 +132,9 @@ def draft(folder, data=None, vectors=None, seed=0, index_kind="auto", links=None
         "link_rows": link_rows.values,
         "link_bonuses": np.array([b for bonuses in linked for b in bonuses.values()], np.float32),
     }
-    popularity = 0.1 * np.log1p(data.histories.liked().degrees)
-    learned = Learned.of_graph("items", np.column_stack([embedded, popularity]), [], tables, _encoder(table))
-    models = {"multisage": replace(learned, content=content_of(trained, featuriser, []))} | (people or {})
-    job = Job(folder, data.items, None, TrainingData.of(data), TrainSettings())
-    trainers = {n: t for n, t in counting_trainers(job).items() if rankers or n in ("popular", "repeats")}
-    models |= list(trial_then_final(trainers, job))[-1]
-    if rankers:
-        models["ranker"] = learned_rankers({question: Ranker.linear(w) for question, w in rankers.items()})
-    return assemble(folder, data, data.events, models, index_kind)
+    fame = popularity * np.log1p(data.histories.liked().degrees)
+    learned = Learned.of_graph("items", np.column_stack([embedded, fame]), [], tables, _encoder(table))
+    return replace(learned, content=content_of(trained, featuriser, []))
 
 
 def _encoder(table):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.requests import RecommendQuery, SimilarQuery
@@ -63,7 +64,7 @@ def with_user_model(tmp_path_factory):
     data = planted.dataset()
     vectors = np.eye(5, dtype=np.float32)[[int(id) % 4 for id in data.item_ids]]
     queries = 5 * np.eye(5, dtype=np.float32)[[(int(id[1:]) + 1) % 4 for id in data.user_ids]]
-    people = {"users": Learned("ngcf", vectors, [], {"queries": queries})}
+    people = {"ngcf": Learned.of_graph("users", vectors, [], {"queries": queries})}
     return planted.draft(tmp_path_factory.mktemp("version"), data, people=people).open().version
 
 
@@ -75,7 +76,9 @@ def test_the_user_model_answers_for_known_users_only(with_user_model):
 
 
 def test_likes_masks_and_new_items_reach_the_user_model(with_user_model):
-    recommender = Recommender(with_user_model, [Edit(id="new", genres=("Drama",))])
+    recommender = Recommender(
+        with_user_model, LiveItems(with_user_model, [Edit(id="new", genres=("Drama",))])
+    )
     for options in ({"like": ["2"]}, {"genre": ["Drama"], "strict": False}):
         answer = ask(recommender, user_id="u0", likeness=0, **options)
         assert (answer.model, answer.items[0].genres[0]) == ("ngcf", "Drama")
@@ -87,10 +90,10 @@ def test_evidence_is_true(version):
     takers = {}
     for user, item, _ in planted.interactions(400):
         takers.setdefault(item, set()).add(user)
-    answer = Recommender(version).answer(SimilarQuery(movie_id="1", k=399, explain=True))
+    answer = Recommender(version).answer(SimilarQuery(item_id="1", k=399, explain=True))
     for item in answer.items:
         both = len(takers["1"] & takers.get(item.id, set()))
-        assert item.explanation.taken_together == (both if both >= 5 else None)
+        assert item.explanation.taken_together == max((n for n in (5, 10, 20, 50) if n <= both), default=None)
         assert item.explanation.shared_genres == ["Horror"] * ("Horror" in item.genres)
         assert item.explanation.shared_tags == (["slow", "ghosts"] if item.id == "5" else [])
     assert any(item.explanation.taken_together for item in answer.items)

@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 
+from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.errors import DataError, TrainingError
 from sagerec_index.schema.requests import SimilarQuery
+from sagerec_index.store.checksums import files_in
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
 from tests import planted, servers
@@ -39,10 +41,10 @@ def draft(tmp_path_factory):
 
 
 def test_the_model_beats_popularity_on_people_it_never_saw(draft):
-    model = draft.contents.models["items"]
-    assert model.name == "multisage"
-    assert model.evaluation.lift.low > 1.2
-    assert list(model.evaluation.methods)[2:] == ["popularity", "item kNN", "window counts"]
+    evaluation = draft.contents.evaluations["items"]
+    assert draft.contents.models["multisage"].task == "items"
+    assert evaluation.lift.low > 1.2
+    assert list(evaluation.methods)[3:] == ["popularity", "trend", "pair counts", "item kNN", "EASE"]
 
 
 def test_held_out_people_are_in_the_published_version(draft):
@@ -51,27 +53,25 @@ def test_held_out_people_are_in_the_published_version(draft):
 
 def test_an_added_item_gets_the_vector_that_training_gives_its_twin(draft):
     _, title, genres = ITEMS[121]
-    recommender = Recommender(draft.open().version, [Edit(id="twin", title=title, genres=genres)])
+    version = draft.open().version
+    recommender = Recommender(version, LiveItems(version, [Edit(id="twin", title=title, genres=genres)]))
     rows = np.array([recommender.catalogue.require(id) for id in ("121", "twin")])
     np.testing.assert_allclose(*recommender.items.vectors.queries[rows], atol=1e-5)
-    assert all(
-        "Horror" in i.genres for i in recommender.answer(SimilarQuery(movie_id="twin", likeness=0)).items
-    )
+    assert all("Horror" in i.genres for i in recommender.answer(SimilarQuery(item_id="twin")).items)
 
 
 def test_row_order_and_string_hashing_change_nothing(draft, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "12345")
     again = build(tmp_path, ITEMS[::-1], EVENTS[::-1])
-    assert {f.name: f.read_bytes() for f in again.folder.iterdir()} == {
-        f.name: f.read_bytes() for f in draft.folder.iterdir()
-    }
+    assert files_in(again.folder) == files_in(draft.folder)
+    for name in files_in(draft.folder):
+        assert (again.folder / name).read_bytes() == (draft.folder / name).read_bytes(), name
 
 
 def test_tiny_data_trains_without_a_holdout(tmp_path):
     tiny = build(tmp_path, [(id, "", []) for id in "abc"], [("u", "a", 1), ("u", "b", 2)])
-    model = tiny.contents.models["items"]
-    assert (model.name, model.evaluation) == ("pinsage", None)
-    assert [item.id for item in tiny.open().answer(SimilarQuery(movie_id="a")).items] == ["b", "c"]
+    assert ("pinsage" in tiny.contents.models, tiny.contents.evaluations) == (True, {})
+    assert [item.id for item in tiny.open().answer(SimilarQuery(item_id="a")).items] == ["b", "c"]
 
 
 def test_one_interaction_is_refused_by_name(tmp_path):
@@ -103,6 +103,6 @@ def test_two_processes_match_one_and_publish_once(draft, tmp_path):
         timeout=300,
     )
     (version,) = json.loads(subprocess.check_output([sys.executable, *sagerec, "versions", "--json", *store]))
-    alone, together = draft.contents.models["items"], version["models"]["items"]
-    assert together["evaluation"]["methods"] != alone.evaluation.model_dump()["methods"]
-    assert together["evaluation"]["lift"]["value"] == pytest.approx(alone.evaluation.lift.value, rel=0.15)
+    alone, together = draft.contents.evaluations["items"], version["evaluations"]["items"]
+    assert together["methods"] != alone.model_dump()["methods"]
+    assert together["lift"]["value"] == pytest.approx(alone.lift.value, rel=0.15)
