@@ -9,13 +9,14 @@ from sagerec_index.live.items import LiveItems
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import Edit
 from sagerec_index.schema.errors import TrainingError
+from sagerec_index.schema.events import NewEvent
 from sagerec_index.schema.requests import RecommendQuery, SimilarQuery
 from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.interface import Job
 from sagerec_training.models.registry import COUNTING_MODELS, GRAPH_MODELS, counting_trainers
 from sagerec_training.run import pipeline
 from sagerec_training.settings import TrainSettings
-from tests import planted
+from tests import planted, stores
 
 QUICK = {
     "device": "cpu",
@@ -129,3 +130,25 @@ def test_the_answer_names_the_same_model_with_the_ranker_and_without(trained, pe
 def test_the_version_records_its_figures_and_device(trained):
     manifest = trained("gcl4sr").manifest
     assert (manifest.evaluations["users"].lift.low > 1, manifest.device) == (True, "cpu")
+
+
+@pytest.mark.parametrize("model", ["lightgcn", "gcl4sr"])
+def test_live_events_reach_the_models_of_people(trained, tmp_path, model):
+    log, version = stores.at(tmp_path).events, trained(model).version
+    live = Recommender(version, people=log.follow(version))
+
+    def add(user, items, **fields):
+        log.add([NewEvent(user_id=user, item_id=item, **fields) for item in items])
+
+    def clubs(user):
+        answer = live.answer(RecommendQuery(user_id=user, model=model, k=5))
+        return answer.model, {int(item.id) % 4 for item in answer.items}
+
+    add("stranger", [2, "unknown", 6, 10])
+    assert clubs("stranger") == (model, {2})
+    log.merge("stranger", "unknown to the version")
+    assert clubs("unknown to the version") == (model, {2})
+    assert clubs("u1") == (model, {1})
+    add("u1", range(1, 120, 4), event="dislike")
+    add("u1", range(3, 40, 4))
+    assert clubs("u1") == (model, {3})
