@@ -11,6 +11,7 @@ import argparse
 import sys
 import time
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -22,6 +23,7 @@ import psutil
 
 from benchmarks import traffic
 from sagerec_index.live.events.rows import key_of, now
+from sagerec_index.live.events.tables import TOPIC, events
 from sagerec_index.store.store import Store
 from tests import planted, stores
 from tests.servers import Postgres
@@ -29,31 +31,32 @@ from tests.service.processes import ADMIN, ADMIN_KEY, ids
 
 _ITEMS = 5000
 _EVENTS_OF_A_PERSON = 10
-_BATCH = 500_000
+_BATCH = 50_000
 _SPAN = 30 * 86_400 * 10**6
 _STARTS, _QUERIES = 3, 300
 
 
 def fill(store: Store, size: int) -> None:
-    rng, people, first = np.random.default_rng(0), size // _EVENTS_OF_A_PERSON, now() - _SPAN
-    users = [(id := f"visitor-{number}", key_of(id)) for number in range(people)]
-    items = [str(number) for number in range(_ITEMS)]
+    """The indexes are built afterwards, which is several times quicker."""
+    with store.database.writing(TOPIC) as transaction:
+        for index in events.indexes:
+            index.drop(transaction.connection, checkfirst=True)
+    _append(store, size)
+    with store.database.writing(TOPIC, seconds=600) as transaction:
+        for index in events.indexes:
+            index.create(transaction.connection)
+    store.database.scrub()
+
+
+def _append(store: Store, size: int) -> None:
+    rng, first = np.random.default_rng(0), now() - _SPAN
+    users = cycle([(id := f"visitor-{n}", key_of(id)) for n in range(size // _EVENTS_OF_A_PERSON)])
     for start in range(0, size, _BATCH):
         numbers = range(start, min(size, start + _BATCH))
-        taken = (_ITEMS * rng.random(len(numbers)) ** 3).astype(int).tolist()
+        items = (_ITEMS * rng.random(len(numbers)) ** 3).astype(int).tolist()
         rows = [
-            (
-                users[n % people][0],
-                items[item],
-                first + n * _SPAN // size,
-                None,
-                None,
-                None,
-                None,
-                users[n % people][1],
-                None,
-            )
-            for n, item in zip(numbers, taken, strict=True)
+            (user, str(item), first + n * _SPAN // size, None, None, None, None, key, None)
+            for n, item, (user, key) in zip(numbers, items, users, strict=False)
         ]
         store.events.append([rows], seconds=600)
 

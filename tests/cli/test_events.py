@@ -10,7 +10,7 @@ import pytest
 
 import sagerec
 from sagerec_index.schema.errors import QueryError
-from tests import stores
+from tests import planted, stores
 
 
 def test_a_wrong_event_is_named_and_none_is_stored(tmp_path):
@@ -84,3 +84,26 @@ def test_every_known_users_list_is_exported_as_it_is_served(cli, store, tmp_path
     snapshot = sagerec.open_store(store.settings.store)
     for user in ("u0", "u1", "u4", "new", "renamed"):
         assert lists[user] == [item.id for item in snapshot.recommend(user, k=3, seen="allow").items]
+
+
+@pytest.mark.parametrize("name", ["events.csv", "events.parquet"])
+def test_the_export_reads_back_as_the_log_itself_does(tmp_path, name):
+    from sagerec_training.data.reading.live import LiveData
+    from sagerec_training.data.reading.read import read
+    from sagerec_training.data.reading.settings import DataSettings
+
+    events = sagerec.open_events(tmp_path / "store")
+    kinds = [{}, {"event": "purchase", "quantity": 2, "order_id": "-A"}, {"event": "dislike"}, {"rating": 5}]
+    events.add(
+        {"user_id": f"={user}", "item_id": f"0{item}", "timestamp": time + n / 1e3, **kinds[n % 4]}
+        for n, (user, item, time) in enumerate(planted.interactions())
+    )
+    events.export(tmp_path / name)
+    view = stores.at(tmp_path / "store").events.view()
+    from_log = read(None, None, DataSettings(), live=LiveData(view.batches(), view.position))[0]
+    from_file = read(tmp_path / name, None, DataSettings())[0]
+    assert (list(from_file.user_ids), list(from_file.item_ids)) == (
+        list(from_log.user_ids),
+        list(from_log.item_ids),
+    )
+    assert np.array_equal(from_file.events.values, from_log.events.values)
