@@ -125,7 +125,7 @@ def in_order(events: Array) -> Array:
 
 
 def history_of(events: Array, users: Array | None = None) -> History:
-    """`events` [n] are ordered by user, and each pair's by time and kind. One person's need no `users` [n]."""
+    """`events` [n] are ordered by user, and each pair's by time and kind. One person needs no `users` [n]."""
     packed = events["item"].astype(np.int64) << 32 | np.arange(len(events))
     packed.sort()  # several times quicker than a stable argsort
     places, items = packed & 0xFFFFFFFF, packed >> 32

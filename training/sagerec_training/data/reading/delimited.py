@@ -1,22 +1,23 @@
 """CSV and its relatives: finds the header and the delimiter, and keeps track of line numbers."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 from pathlib import Path
 
 from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.database import Workspace, literal
+from sagerec_training.data.reading.limits import MAX_COLUMNS, MAX_LINE, check_width, too_long
 from sagerec_training.data.reading.report import EXAMPLES, Example, Note, Report
-from sagerec_training.data.reading.source import Source
+from sagerec_training.data.reading.source import Source, Statement
 from sagerec_training.data.reading.text import Text
 
-DELIMITERS = (",", ";", "\t", "|")
+DELIMITERS = (",", ";", "\t", "|", "\x01")
 HEAD_LINES = 30
-MAX_LINE = 2_000_000
 END_MARK = "\x04end of file\x04"
 Record = tuple[int, int, list[str]]
 """A row's first line, last line and cells."""
@@ -32,7 +33,7 @@ class Dialect:
         if self.escape is None:
             for number, line in enumerate(lines, 1):
                 if line != "\n":
-                    yield number, number, line.rstrip("\n").split(self.delimiter)
+                    yield number, number, line.rstrip("\n").split(self.delimiter.strip(" ") or None)
             return
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE * HEAD_LINES))
         escape = self.escape.strip('"') or None
@@ -49,7 +50,7 @@ class Dialect:
         return [self] if self.escape is None else [Dialect(self.delimiter, escape) for escape in escapes]
 
 
-COLONS = Dialect("::", None)
+COLONS, SPACES = Dialect("::", None), Dialect(" ", None)
 
 
 @dataclass
@@ -64,9 +65,24 @@ class Delimited(Source):
     def of(cls, content: Text, dialect: Dialect, columns: Sequence[str], header_end: int = 0) -> "Delimited":
         return cls(content.file.name, columns, ["VARCHAR"] * len(columns), "", content, dialect, header_end)
 
-    def copy(self, database: Workspace, insert: str, report: Report) -> int:
+    def sample(self, database: Workspace, rows: int) -> Sequence[Sequence[str | None]]:
+        with self.content.open() as stream:
+            lines = islice(
+                iter(lambda: stream.readline(MAX_LINE), ""), self.header_end, self.header_end + rows
+            )
+            head = list(takewhile(lambda line: len(line) < MAX_LINE, lines))
+        return [cells for _, _, cells in self.dialect.records(head) if cells != self.columns]
+
+    def copy(self, database: Workspace, insert: Statement, report: Report) -> int:
         body = database.scratch / "body.csv"
         lines, quoted = self._write_body(body)
+        if (
+            quoted
+            and self.dialect.escape
+            and self.dialect.delimiter in "\t|"
+            and self._has_stray_quotes(body)
+        ):
+            self.dialect = Dialect(self.dialect.delimiter, None)
         rows, too_wide = self._parse(database, insert, body, quoted)
         body.unlink()
         self.line_per_row = rows == lines
@@ -86,6 +102,8 @@ class Delimited(Source):
         lines, quoted, block = 0, False, "\n"
         with path.open("w", encoding="utf-8", newline="") as body:
             for block in self.content.blocks(self.header_end):
+                if self.dialect == SPACES:
+                    block = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", block))
                 body.write(block)
                 lines, quoted = lines + block.count("\n"), quoted or '"' in block
             if quoted:
@@ -93,12 +111,22 @@ class Delimited(Source):
                 body.write(f'\n"{END_MARK}"\n')
         return lines + (not block.endswith("\n")), quoted
 
-    def _parse(self, database: Workspace, insert: str, body: Path, quoted: bool) -> tuple[int, int]:
+    def _has_stray_quotes(self, body: Path) -> bool:
+        """Whether a quote is left open on some line, though every line is a whole row."""
+        is_open, marks = False, len(self.columns) - 1
+        with body.open(encoding="utf-8", newline="\n") as lines:
+            for line in lines:
+                if line.count(self.dialect.delimiter) != marks and line.strip() and END_MARK not in line:
+                    return False
+                is_open = is_open or (line.count('"') - line.count('\\"')) % 2 == 1
+        return is_open
+
+    def _parse(self, database: Workspace, insert: Statement, body: Path, quoted: bool) -> tuple[int, int]:
         """Returns how many rows were copied, and how many had too many cells."""
         failures = []
         for dialect in self.dialect.alternatives():
             database.run("begin")
-            (rows,) = database.row(f"{insert} from {self._scan(body, dialect, quoted)}")
+            (rows,) = database.row(insert(self._scan(body, dialect, quoted)))
             too_wide, failure = database.row("""
                 select count(distinct line), min((line_byte_position, error_type::varchar))
                     filter (error_type != 'TOO MANY COLUMNS')
@@ -135,7 +163,7 @@ class Delimited(Source):
             line = self.header_end + stream.read(position - 1).count(b"\n") + 1
         problem = 'a quote is not closed where its cell ends. Write a quote inside a cell as "".'
         if "SIZE" in kind:
-            problem = f"the row is longer than {MAX_LINE:,} bytes, or a quote is never closed."
+            problem = f"the row is longer than the limit of {MAX_LINE:,} bytes, or a quote is never closed."
         return DataError(f"{self.name}, line {line}: {problem}")
 
     def _records(self) -> Iterator[Record]:
@@ -146,33 +174,59 @@ class Delimited(Source):
         return any(record[2][len(self.columns) :])
 
 
-def open_delimited(content: Text, layout: ColumnRoles) -> Delimited | None:
+def open_delimited(content: Text, roles: ColumnRoles) -> Delimited | None:
     """Takes for the header the row that names the most usual columns. Returns None for an empty file."""
+    name, head = content.file.name, []
     with content.open() as stream:
-        head = list(islice(iter(lambda: stream.readline(MAX_LINE), ""), HEAD_LINES))
-    if any("\0" in line for line in head):
-        raise DataError(f"{content.file.name} is not a text table. If it is one, pass --encoding.")
+        for line in islice(iter(lambda: stream.readline(MAX_LINE), ""), HEAD_LINES):
+            if "\0" in line:
+                raise DataError(f"{name} is not a text table. If it is one, pass --encoding.")
+            if len(line) == MAX_LINE:
+                raise too_long(name, len(head) + 1)
+            head.append(line)
     if not "".join(head).strip("\ufeff \n"):
         return None
     head[0] = head[0].removeprefix("\ufeff")
     colons = all("::" in line for line in head if line.strip())
     dialect, (_, last, cells) = (
-        (COLONS, next(COLONS.records(head))) if colons else _likeliest_header(head, layout)
+        (COLONS, next(COLONS.records(head))) if colons else _likeliest_header(name, head, roles)
     )
-    if layout.by_position:
-        return Delimited.of(content, dialect, [str(number + 1) for number in range(len(cells))])
-    if colons and layout.unnamed and not layout.fit(cells)[0]:
-        return Delimited.of(content, dialect, layout.unnamed)
+    if roles.by_position:
+        # A header that the usual names give away is no row, however the columns are chosen.
+        is_header = replace(roles, chosen={}).fit(cells)[0] and not any(map(_is_number, cells))
+        return Delimited.of(
+            content, dialect, [str(number + 1) for number in range(len(cells))], last * is_header
+        )
+    if colons and roles.unnamed and not roles.fit(cells)[0]:
+        return Delimited.of(content, dialect, roles.unnamed)
     return Delimited.of(content, dialect, [cell.strip() for cell in cells], last)
 
 
-def _likeliest_header(head: list[str], layout: ColumnRoles) -> tuple[Dialect, Record]:
+def _likeliest_header(name: str, head: list[str], roles: ColumnRoles) -> tuple[Dialect, Record]:
     """Where names don't tell, the first of the fullest rows, under the delimiter that gives even rows."""
-    candidates = []
-    for dialect in map(Dialect, DELIMITERS):
+    text, candidates = "".join(head), []
+    dialects = [Dialect(mark) for mark in DELIMITERS if mark in text] or [Dialect(",")]
+    if len({len(line.split()) for line in head if line.strip()}) == 1 and not any(
+        mark in head[0] for mark in DELIMITERS
+    ):
+        dialects.append(SPACES)
+    for dialect in dialects:
         records = list(dialect.records(head))
-        widths = Counter(len(cells) for _, _, cells in records if len(cells) > 1)
+        widths, fullest = Counter(len(cells) for _, _, cells in records if len(cells) > 1), 0
+        if max(widths.values(), default=0) > len(records) // 2:
+            check_width(name, widths.most_common(1)[0][0])
         for first, last, cells in records:
-            rank = (layout.fit(cells), widths[len(cells)], sum(map(bool, cells)), -first)
-            candidates.append((rank, dialect, (first, last, cells)))
+            filled = sum(map(bool, cells))
+            is_header, found = roles.fit(cells[:MAX_COLUMNS])
+            # Below a row that is as full, one cell such as "Movie" doesn't make a header.
+            if filled <= fullest and (found < 2 or any(map(_is_number, cells))):
+                is_header, found = False, 0
+            fullest = max(fullest, filled)
+            candidates.append(
+                ((is_header, found, widths[len(cells)], filled, -first), dialect, (first, last, cells))
+            )
     return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*-?\d[\d.,]*\s*", cell))

@@ -15,51 +15,58 @@ from sagerec_training.data.reading.report import Input, Note
 from sagerec_training.data.reading.table import Table
 
 _LOGGED = {"position": "bigint", "user": "varchar", "item": "varchar", "moment": "bigint"}
-_OPTIONAL = dict.fromkeys(("event", "rating", "quantity", "order"), "varchar")
+_LOGGED |= {"event": "varchar", "stars": "double", "units": "double", "order": "varchar"}
+_OPTIONAL = {"event": "event", "rating": "stars", "quantity": "units", "order": "order"}
 _ITEM_COLUMNS = {"title": "titles", "genres": "genres", "tags": "tags", "description": "descriptions"}
 
 
 def summarise_files(log: Table, catalogue: Table | None) -> FilesSummary:
-    database = log.database
-    events, users, taken = database.row(
-        f'select count(*), count(distinct "user"), count(distinct item) from {log.view}'
-    )
+    database, taken = log.database, log.tally("item")
+    events, active = database.row(f"select coalesce(sum(rows), 0), count(*) from {taken}")
     items = (
-        database.count(f"(select item from {log.view} union select item from {catalogue.view})")
+        database.count(f"(select id from {taken} union select id from {catalogue.tally('item')})")
         if catalogue
-        else taken
+        else active
     )
-    tables = [table.name for table in (log, catalogue) if table and table.size]
-    sums = [database.row(f"select sum(hash(*columns(*))) from {name}")[0] for name in tables]
-    counts = {"events": events, "users": users, "items": items, "items with events": taken}
-    return FilesSummary("".join(f"{total % 2**64:016x}" for total in sums), counts)
+    counts = {
+        "events": events,
+        "users": database.count(log.tally("user")),
+        "items": items,
+        "items with events": active,
+    }
+    digests = []
+    for table in (table for table in (log, catalogue) if table and table.size):
+        cells = ", ".join(f'"{role}"' for role in sorted(table.columns))
+        digests.append(f"{database.row(f'select sum(hash({cells})) from {table.name}')[0] % 2**64:016x}")
+    return FilesSummary("".join(digests), counts)
 
 
 def join_live_events(log: Table, live: LiveData) -> None:
-    """Live events are numbered after the files' rows. The log must have its column `moment` by now."""
+    """Live events are numbered after the files' rows. The log must have its times and numbers by now."""
     database = log.database
     if database.load("merges", {"merged": "varchar", "target": "varchar"}, live.merges.items()):
         # An id may have been erased under its own name, before or after it was merged.
         _leave_out_erased(log, live.erased_at)
-        log.view = f"""(
+        log.replace_rows(f"""(
             select rows.* replace (coalesce(target, "user") as "user")
-            from {log.view} as rows left join merges on "user" = merged)"""
-    if count := database.load("logged", _LOGGED | _OPTIONAL, chain.from_iterable(live.events)):
-        filled = database.row(
-            f"select {', '.join(f'count(logged.{role})' for role in _OPTIONAL)} from logged"
+            from {log.view} as rows left join merges on "user" = merged)""")
+    if count := database.load("logged", _LOGGED, chain.from_iterable(live.events)):
+        filled = {
+            role: name
+            for role, name in _OPTIONAL.items()
+            if database.row(f"select count(logged.{name}) from logged")[0]
+        }
+        log.add_roles({role: role for role in filled})
+        cells = ", ".join(f"logged.{name}" for name in ("user", "item", "moment", *filled.values()))
+        log.replace_rows(
+            f"(from {log.view} union all by name select {log.size} + rowid as n, {cells} from logged)"
         )
-        roles = [role for role, cells in zip(_OPTIONAL, filled, strict=True) if cells]
-        log.add_roles({role: role for role in roles})
-        cells = ", ".join(f"logged.{role}" for role in ("user", "item", "moment", *roles))
-        log.view = f"(from {log.view} union all by name select {log.size} + rowid as n, {cells} from logged)"
         log.report.add_input(Input(holds="live events", names=["the store"], rows=count))
     _leave_out_erased(log, live.erased_at)
 
 
 def _leave_out_erased(log: Table, erased_at: Callable[[Sequence[str]], Mapping[str, int]] | None) -> None:
-    if not erased_at or not (
-        erased := erased_at(log.database.column(f'select distinct "user" from {log.view}'))
-    ):
+    if not erased_at or not (erased := erased_at(log.database.column(f"select id from {log.tally('user')}"))):
         return
     name = log.database.new_name("erased")
     log.database.load(name, {"person": "varchar", "until": "bigint"}, erased.items())
@@ -67,7 +74,7 @@ def _leave_out_erased(log: Table, erased_at: Callable[[Sequence[str]], Mapping[s
     before = "until is not null and (moment is null or moment <= until)"
     what = "rows of erased people from before their erasure"
     log.report.add_note(Note(kind="left out", count=log.database.count(f"{rows} where {before}"), what=what))
-    log.view = f"(select rows.* from {rows} where not ({before}))"
+    log.replace_rows(f"(select rows.* from {rows} where not ({before}))")
 
 
 def apply_live_items(table: ItemTable, item_ids: Sequence[str], items: Sequence[LiveItem]) -> ItemTable:

@@ -1,27 +1,34 @@
-"""From the user's tables to a `Dataset`."""
+"""From the user's tables and the store's live data to a `Dataset`."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from sagerec_index.schema.errors import TooLittleDataError
+from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_training.data.dataset import Dataset
-from sagerec_training.data.reading import database, files
-from sagerec_training.data.reading.catalogue import describe_items, list_items
+from sagerec_training.data.reading import database, files, ids, orders
+from sagerec_training.data.reading.attributes import suggestions
+from sagerec_training.data.reading.catalogue import column_names, list_items, load_catalogue
+from sagerec_training.data.reading.choosing import LogChooser
 from sagerec_training.data.reading.columns import ColumnRoles
+from sagerec_training.data.reading.errors import explaining
+from sagerec_training.data.reading.facts import describe_items
 from sagerec_training.data.reading.files import File, PathLike
-from sagerec_training.data.reading.formats import Opener, explaining
-from sagerec_training.data.reading.interactions import events_of, find_crawlers
+from sagerec_training.data.reading.formats import Opener
+from sagerec_training.data.reading.interactions import events_of, find_crawlers, order_ids
 from sagerec_training.data.reading.joining import apply_live_items, join_live_events, summarise_files
 from sagerec_training.data.reading.live import LiveData
+from sagerec_training.data.reading.overview import add_overview
 from sagerec_training.data.reading.report import Report
 from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
 from sagerec_training.data.reading.times import add_times, date_the_undated
-from sagerec_training.data.reading.vectors import VectorTable
-from sagerec_training.data.reading.weights import settle_rules
+from sagerec_training.data.reading.vectors import read_vectors
+from sagerec_training.data.reading.weights import add_numbers, apply_statuses, settle_rules
+from sagerec_training.data.reading.writing import NAMES, write_tables
 
 
 class Frame(Protocol):
@@ -35,67 +42,121 @@ Data = PathLike | Sequence[PathLike] | Frame
 """A file, a folder, a zip or a glob, several of those, or a data frame."""
 
 
+class Inputs(NamedTuple):
+    """Each holds `File`s or one data frame."""
+
+    logs: Sequence[object]
+    catalogues: Sequence[object]
+    tags: Sequence[object]
+    vectors: Sequence[object]
+
+
 def read(
     data: Data | None,
     items: Data | None = None,
     settings: DataSettings = DataSettings(),  # noqa: B008 (it is immutable)
     live: LiveData = LiveData(),  # noqa: B008
+    write_to: Path | None = None,
 ) -> tuple[Dataset, Report]:
     """Reads interactions and, from `items` or from beside them, a catalogue. Bad input raises `DataError`.
 
-    With no `data`, the live events are the only interactions.
+    With no `data`, the live events are the only interactions. `write_to` is a folder for what was understood.
     """
     report = Report()
     with explaining("The data"), database.temporary() as db:
-        log, catalogue, tags, vectors = _load(data, items, settings, Opener(db, report, settings.encoding))
+        opener = Opener(db, report, settings.encoding)
+        inputs = _find(data, items, settings, opener)
+        if write_to:
+            _protect(inputs, write_to)
+        log, catalogue = _load(inputs, settings, opener)
         summary = summarise_files(log, catalogue)
+        add_numbers(log)
         add_times(log, settings.date_order)
         join_live_events(log, live)
-        timed = date_the_undated(log.require_rows())
+        timed, undated = date_the_undated(log.require_rows())
         db.load("added", {"item": "varchar"}, ([item.id] for item in live.items if item.added))
         find_crawlers(log, catalogue, settings.max_user_items)
-        item_ids = list_items(log, catalogue)
-        facts = apply_live_items(describe_items(log, catalogue, tags), item_ids, live.items)
-        if vectors:
-            facts = replace(facts, vectors=vectors.matrix(log))
+
+        item_ids, key = list_items(log, catalogue), log.columns.get("item", "item_id")
+        tags = Table(opener, ColumnRoles.of_tags(settings, key), inputs.tags) if inputs.tags else None
+        if tags:
+            ids.repair_ids(tags, "item")
+            ids.leave_out_nameless(tags)
+        facts = apply_live_items(describe_items(log, catalogue, tags, settings), item_ids, live.items)
+        if inputs.vectors:
+            facts = replace(
+                facts,
+                vectors=read_vectors(opener, ColumnRoles.of_vectors(settings, key), inputs.vectors, log),
+            )
+
         rules = settle_rules(log, settings, live.position > 0)
         users, events = events_of(log, rules)
         user_ids = db.column('select "user" from users order by rowid')
         crawlers = db.column('select users.rowid from users semi join crawlers using ("user")')
+        order_names = order_ids(log) if write_to else {}
     dataset = Dataset.of(user_ids, item_ids, facts, users, events, timed, rules=rules, crawlers=crawlers)
     dataset = replace(dataset, log_position=live.position, files=summary)
     if not dataset.histories.weights.any():
-        raise TooLittleDataError("No interaction counts as liked. Check --min-rating and --event-weights.")
-    report.users, report.items = len(user_ids), len(item_ids)
-    report.events, report.interactions = len(events), len(dataset.histories.weights)
+        raise TooLittleDataError(
+            "No interaction counts as liked. Check --min-rating, --event-weights and --weight-column."
+        )
+    add_overview(
+        report,
+        dataset,
+        [] if settings.attributes else suggestions(catalogue.unused if catalogue else [], log.unused),
+    )
+    if write_to:
+        write_tables(write_to, dataset, order_names, undated)
     return dataset, report
 
 
-def _load(
-    data: Data | None, items: Data | None, settings: DataSettings, opener: Opener
-) -> tuple[Table, Table | None, Table | None, VectorTable | None]:
-    given = (data, items, settings.tags_file, settings.vectors_file)
-    logs, catalogues, tags, vectors = (_inputs(each, opener.database.scratch) for each in given)
+def _find(data: Data | None, items: Data | None, settings: DataSettings, opener: Opener) -> Inputs:
+    def inputs(given: Data | None) -> Sequence[object]:
+        if isinstance(given, str | os.PathLike | Sequence):
+            return files.find(given, opener.database.scratch, opener.report)
+        return [] if given is None else [given]
+
+    logs, catalogues, tags, vectors = map(inputs, (data, items, settings.tags_file, settings.vectors_file))
     if found := [file for file in logs if isinstance(file, File)]:
         # What an option names may lie in the same folder as the interactions.
         named = {file.path.resolve() for file in (*catalogues, *tags, *vectors) if isinstance(file, File)}
         logs, items_beside, tags_beside = files.divide(
             [f for f in found if f.path.resolve() not in named] or found
         )
+        for file in (*(items_beside if catalogues else ()), *(tags_beside if tags else ())):
+            opener.report.add_rule(f"Passed over {file.name}, as an option names another file in its place.")
         catalogues, tags = catalogues or items_beside, tags or tags_beside
-    log = Table(opener, ColumnRoles.of_interactions(settings), logs)
-    key = log.require_rows().columns["item"] if logs else "item_id"
-    return (
-        log,
-        Table(opener, ColumnRoles.of_items(settings, key), catalogues).require_rows() if catalogues else None,
-        Table(opener, ColumnRoles.of_tags(settings, key), tags) if tags else None,
-        VectorTable(opener, ColumnRoles.of_vectors(settings, key), vectors).require_rows()
-        if vectors
-        else None,
-    )
+    return Inputs(logs, catalogues or (logs if settings.items_query else ()), tags, vectors)
 
 
-def _inputs(data: Data | None, scratch: Path) -> Sequence[object]:
-    if data is None:
-        return []
-    return files.find(data, scratch) if isinstance(data, str | os.PathLike | Sequence) else [data]
+def _protect(inputs: Inputs, folder: Path) -> None:
+    written = {(folder / name).resolve() for name in NAMES}
+    for file in (given for group in inputs for given in group if isinstance(given, File)):
+        if file.path.resolve() in written:
+            raise DataError(
+                f"Writing to {folder} would replace {file.name}, which is being read. Choose another folder."
+            )
+
+
+def _load(inputs: Inputs, settings: DataSettings, opener: Opener) -> tuple[Table, Table | None]:
+    """The files' rows with sound ids, and the catalogue that goes with them."""
+    names = cache(lambda: column_names(opener, ColumnRoles.of_items(settings, ""), inputs.catalogues))
+    log = Table(opener, ColumnRoles.of_interactions(settings), inputs.logs, LogChooser, names)
+    ids.note_likely_headers(log)
+    ids.leave_out_footers(log)
+    orders.fill_continuations(log)
+    for role in ("item", "user", "order"):
+        if role in log.columns:
+            ids.repair_ids(log, role)
+            if role != "item":
+                ids.clear_placeholders(log, role)
+    orders.carry_down(log)
+    orders.name_guests(log)
+    apply_statuses(log, settings)
+    catalogue = None
+    if inputs.catalogues:
+        roles = ColumnRoles.of_items(settings, log.columns.get("item", "item_id"))
+        catalogue = load_catalogue(opener, roles, inputs.catalogues, log)
+    ids.clear_placeholders(log, "item", catalogue and f"select id from {catalogue.tally('item')}")
+    ids.leave_out_nameless(log)
+    return log.require_rows() if inputs.logs else log, catalogue

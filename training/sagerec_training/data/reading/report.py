@@ -1,7 +1,7 @@
 """What was read, merged and left out."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -43,6 +43,29 @@ class Input(BaseModel):
             yield f"    not used: {shortened(', '.join(self.unused))}"
 
 
+class SampleItem(BaseModel):
+    id: str
+    title: str
+    year: int | None
+    genres: list[str]
+    tags: list[str]
+    attributes: dict[str, Any]
+
+    def line(self) -> str:
+        facts = {
+            "year": self.year,
+            "genres": " | ".join(self.genres),
+            "tags": " | ".join(self.tags),
+            **self.attributes,
+        }
+        known = (
+            f"{name} = {shortened(str(value), 60)}"
+            for name, value in facts.items()
+            if value not in (None, "")
+        )
+        return ", ".join([f"{self.id}: {shortened(self.title, 60) or 'no title'}", *known])
+
+
 class Report(BaseModel):
     inputs: list[Input] = []
     rules: list[str] = []
@@ -53,6 +76,23 @@ class Report(BaseModel):
     events: int = 0
     interactions: int = 0
     """Distinct pairs of a user and an item."""
+    genre_count: int = 0
+    genres: dict[str, int] = {}
+    """The commonest, with their numbers of items."""
+    attributes: dict[str, str] = {}
+    """Each one's type."""
+    sample_items: list[SampleItem] = []
+    """The most taken items, as they were understood."""
+
+    def add_rule(self, rule: str) -> None:
+        if rule not in self.rules:
+            self.rules.append(rule)
+
+    def absorb(self, other: "Report") -> None:
+        self.inputs += other.inputs
+        self.rules += other.rules
+        for note in other.notes:
+            self.add_note(note)
 
     def add_input(self, new: Input) -> None:
         for known in self.inputs:
@@ -73,7 +113,7 @@ class Report(BaseModel):
     def redacted(self) -> Self:
         """The same without example rows, which show what people took. This is the form for logs."""
         notes = [note.model_copy(update={"examples": []}) for note in self.notes]
-        return self.model_copy(update={"notes": notes})
+        return self.model_copy(update={"notes": notes, "sample_items": []})
 
     def lines(self, examples: bool = True) -> list[str]:
         lines = [line for table in self.inputs for line in table.lines()] + self.rules
@@ -82,6 +122,15 @@ class Report(BaseModel):
             lines += [f"    {example.place}: {example.text}" for example in note.examples]
         if self.events > self.interactions:
             lines.append(f"Events that repeat a user and an item: {self.events - self.interactions:,}")
+        if self.genres:
+            common = ", ".join(f"{shortened(genre, 60)} ({count:,})" for genre, count in self.genres.items())
+            lines.append(f"There are {self.genre_count:,} genres. The commonest are: {common}.")
+        if self.attributes:
+            lines.append(
+                f"Attributes: {', '.join(f'{name} ({kind})' for name, kind in self.attributes.items())}."
+            )
+        if examples and self.sample_items:
+            lines += ["The most taken items:", *(f"    {item.line()}" for item in self.sample_items)]
         lines.append(f"Kept {self.interactions:,} interactions, {self.users:,} users, {self.items:,} items.")
         return [printable(line) for line in lines]
 

@@ -1,107 +1,153 @@
 """Rows from any number of sources as one table of text, whose columns are named by their roles."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from sagerec_index.schema.errors import DataError, TooLittleDataError
-from sagerec_index.schema.requests import MAX_ID_LENGTH
-from sagerec_training.data.reading.columns import ColumnRoles
-from sagerec_training.data.reading.database import literal
+from sagerec_training.data.reading.choosing import CatalogueNames, Choice, Chooser
+from sagerec_training.data.reading.columns import ColumnRoles, NoColumnError
+from sagerec_training.data.reading.errors import ReadingError, explaining, private
+from sagerec_training.data.reading.fields import ELEMENT, Field, fields_of
 from sagerec_training.data.reading.files import File
-from sagerec_training.data.reading.formats import Opener, explaining
-from sagerec_training.data.reading.report import EXAMPLES, Example, Input, Kind, Note, printable, shortened
+from sagerec_training.data.reading.formats import FRAME, Opener
+from sagerec_training.data.reading.report import EXAMPLES, Example, Input, Kind, Note, shortened
 from sagerec_training.data.reading.source import Source
 
-GUEST_PREFIX = "guest:"
-"""With the order's id, the user id of an order that has no customer."""
+SAMPLE_CELLS = 50_000
+DEEP_SAMPLE_ROWS = 100_000
+_UNSHOWN = ("visitor", "undone", "number")
 
 
 class Table:
-    """Rows are never changed. Each step narrows or widens `view`, where `n` is a row's number."""
+    """Each step narrows or widens `view`, where `n` is a row's number and `source` that of its source."""
 
-    def __init__(self, opener: Opener, layout: ColumnRoles, inputs: Sequence[object]) -> None:
-        self.database, self.report, self.layout = opener.database, opener.report, layout
-        self.name = f"raw_{layout.holds}"
+    def __init__(
+        self,
+        opener: Opener,
+        roles: ColumnRoles,
+        inputs: Sequence[object],
+        chooser: type[Chooser] = Chooser,
+        catalogue_names: CatalogueNames = tuple,
+    ) -> None:
+        self.database, self.report, self.roles = opener.database, opener.report, roles
+        self.name = self.database.new_name(roles.holds)
         self.view = f"(select rowid as n, * from {self.name})"
         self.columns: dict[str, str] = {}
         """For each role that is there, what the user calls its column."""
         self.headers: list[str] = []
+        self.choices: list[Choice] = []
+        """For each source."""
         self._sources: list[Source] = []
         self._starts = [0]
-        self._names = [given.name if isinstance(given, File) else "the data frame" for given in inputs]
-        required = ", ".join(f'"{role}" varchar' for role in layout.required)
-        self.database.run(f"create table {self.name} ({required})")
-        for given, name in zip(inputs, self._names, strict=True):
-            with explaining(name):
-                for source in opener.sources(given, layout):
-                    self._load(source)
-        if "order" in self.columns:
-            self._name_guests()
-        self._leave_out_nameless()
-
-    def select(self, source: Source, positions: dict[str, int]) -> dict[str, str]:
-        """For each role, the SQL that reads it."""
-        return {role: source.text(position) for role, position in positions.items()}
-
-    def unused(self, source: Source, positions: dict[str, int]) -> list[str]:
-        return [name for at, name in enumerate(source.columns) if name and at not in positions.values()]
+        self._tallies: dict[str, str] = {}
+        self._chosen: dict[object, Choice] = {}
+        self._names = [given.name if isinstance(given, File) else FRAME for given in inputs]
+        required = ", ".join(f'"{role}" varchar' for role in roles.required)
+        self.database.run(f"create table {self.name} (source integer, {required})")
+        for source in opener.sources(inputs, roles):
+            with explaining(source.name):
+                self._load(source, self._choose(source, chooser, catalogue_names))
 
     @property
     def size(self) -> int:
         """How many rows the sources have, with those that are left out."""
         return self._starts[-1]
 
-    def add_roles(self, columns: dict[str, str]) -> None:
+    @property
+    def bounds(self) -> list[tuple[int, int]]:
+        """The number of each source's first row, and of the row after its last."""
+        return list(zip(self._starts, self._starts[1:], strict=False))
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.choices) and all(choice.is_exact for choice in self.choices)
+
+    @property
+    def unused(self) -> list[Field]:
+        return self.choices[0].unused if self.choices else []
+
+    def add_roles(self, columns: Mapping[str, str]) -> None:
         """`columns` holds what the user calls each role's column."""
         for role in columns.keys() - self.columns.keys():
             kind = "float[]" if role == "vector" else "varchar"
             self.database.run(f'alter table {self.name} add column if not exists "{role}" {kind}')
-        self.columns = columns | self.columns
+        self.columns = {**columns, **self.columns}
 
     def extend(self, columns: str, join: str = "") -> None:
         self.view = f"(select rows.*, {columns} from {self.view} as rows {join})"
+
+    def replace_rows(self, view: str) -> None:
+        self.view, self._tallies = view, {}
+
+    def update(self, role: str, value: str, condition: str, source: str = "") -> None:
+        """Changes the cells of one role. In `condition`, the table is `rows` and a row's number `rows.rowid`."""
+        joined = f"from {source}" if source else ""
+        self.database.run(f'update {self.name} as rows set "{role}" = {value} {joined} where {condition}')
+        self._tallies.pop(role, None)
+
+    def tally(self, role: str) -> str:
+        """A table of the role's distinct values: `id`, its number of `rows`, and the `first` of them."""
+        if role not in self._tallies:
+            self._tallies[role] = self.database.new_name("tally")
+            self.database.run(f"""
+                create table {self._tallies[role]} as
+                select "{role}" as id, count(*) as rows, min(n) as first from {self.view} group by all""")
+        return self._tallies[role]
 
     def note(self, kind: Kind, condition: str, what: str) -> int:
         """Reports the rows that meet the condition, and returns their number."""
         count, rows = self.database.row(
             f"select count(*), min(n, {EXAMPLES}) from {self.view} where {condition}"
         )
-        self.report.add_note(Note(kind=kind, count=count, what=what, examples=self.examples(rows or [])))
+        if count:
+            what += (
+                ""
+                if self.roles.holds == "interactions" or " the " in what
+                else f" among the {self.roles.holds}"
+            )
+            self.report.add_note(Note(kind=kind, count=count, what=what, examples=self.examples(rows)))
         return int(count)
 
     def leave_out(self, condition: str, what: str) -> None:
         if self.note("left out", condition, what):
-            self.view = f"(from {self.view} where ({condition}) is not true)"
+            self.replace_rows(f"(from {self.view} where ({condition}) is not true)")
 
     def examples(self, rows: Sequence[int], *roles: str) -> list[Example]:
         """The rows' places, and those of their cells that are used. Other columns may hold addresses."""
-        rows, places = sorted(row for row in rows if row < self.size), []
-        for at, group in groupby(rows, lambda row: bisect_right(self._starts, row) - 1):
-            places += self._sources[at].places([row - self._starts[at] for row in group])
-        shown = ", ".join(f'"{role}"' for role in roles or self.columns)
-        cells = (self.database.row(f"select {shown} from {self.name} where rowid = {row}") for row in rows)
-        texts = (", ".join(shortened(str(cell or ""), 40) for cell in row) for row in cells)
-        return [Example(place=place, text=text) for place, text in zip(places, texts, strict=False)]
+        examples = []
+        shown = ", ".join(f'"{role}"' for role in roles or self.columns if role not in _UNSHOWN)
+        for row in sorted(row for row in rows if row < self.size):
+            at = bisect_right(self._starts, row) - 1
+            place = "source_row - 1" if self.choices[at].item_list else row - self._starts[at]
+            place, *cells = self.database.row(f"select {place}, {shown} from {self.name} where rowid = {row}")
+            text = ", ".join(shortened(str(cell or ""), 40) for cell in cells)
+            examples += [Example(place=found, text=text) for found in self._sources[at].places([int(place)])]
+        return examples
 
     def cite(self, condition: str, role: str) -> str:
-        """The place and one cell of the first row that meets the condition, for an error message."""
-        rows = self.database.column(f"select min(n) from {self.view} where {condition}")
-        return "".join(printable(f"{found.place}: '{found.text}'") for found in self.examples(rows, role))
+        """The place and one cell of the first row that meets the condition, for a `ReadingError`."""
+        rows = self.database.column(f"select min(n) from {self.view} where {condition} having count(*) > 0")
+        return "".join(
+            f"{found.place}: {private(f'{chr(39)}{found.text}{chr(39)}')}"
+            for found in self.examples(rows, role)
+        )
 
-    def check_readable(self, role: str, value: str, expected: str) -> None:
+    def check_readable(self, role: str, value: str, expected: str, keep: bool = True) -> None:
         """A few cells that make no sense are reported. More mean that the column holds something else."""
         unreadable = f"{role} is not null and {value} is null and not is_blank({role})"
-        count = self.note("noted", unreadable, f"rows kept without their {role}, which is unreadable")
-        if not count:
-            return
-        readable = self.database.count(f"{self.view} where {value} is not null")
-        if not readable or count > max(2, readable // 10):
-            raise DataError(
+        count, readable = self.database.row(
+            f"select count(*) filter ({unreadable}), count({value}) from {self.view}"
+        )
+        if count and (not readable or count > max(2, readable // 10)):
+            raise ReadingError(
                 f"{self.cite(unreadable, role)} is not {expected}, and {count:,} cells of the column "
                 f'{self.columns[role]!r} are like it. Pass --{role}-column with another, or "" to use none.'
             )
+        if count and keep:
+            self.note("noted", unreadable, f"rows kept without their {role}, which is unreadable")
+        elif count:
+            self.leave_out(unreadable, f"rows whose {role} is unreadable")
 
     def require_rows(self) -> Self:
         if self.database.count(f"(from {self.view} limit 1)"):
@@ -109,38 +155,66 @@ class Table:
         losses = [f" Left out, {n.what}: {n.count:,}." for n in self.report.notes if n.kind == "left out"]
         names = shortened(", ".join(self._names), 500) or "the store's events"
         cause = "".join(losses) or (" It has no rows." if self._names else "")
+        if self.roles.query and self._names and not losses:
+            cause = " The query gives no rows."
         # An empty export is a fault, while a new site just has no events yet.
         error = DataError if self._names else TooLittleDataError
-        raise error(f"There are no {self.layout.holds} in {names}.{cause}")
+        raise error(f"There are no {self.roles.holds} in {names}.{cause}")
 
-    def _load(self, source: Source) -> None:
-        positions = self.layout.match(source.columns, source.name)
-        order = [role for role in (*self.layout.usual, "clock") if role in positions]
-        used = {role: source.columns[positions[role]] for role in order}
-        selected = self.select(source, {role: positions[role] for role in order})
-        self.add_roles(dict.fromkeys(selected, "") | used)
+    def _choose(self, source: Source, chooser: type[Chooser], catalogue_names: CatalogueNames) -> Choice:
+        """Sources with the same columns share the choice that the first one with rows led to."""
+        key = (type(source), *source.columns, *source.types, *source.partitions)
+        if key in self._chosen:
+            return self._chosen[key]
+        rows = chooser.sample_rows and min(chooser.sample_rows, max(20, SAMPLE_CELLS // len(source.columns)))
+        fields = fields_of(source, self.database, rows)
+        try:
+            choice = chooser(self.roles, source, fields, catalogue_names).choose()
+        except NoColumnError:
+            if not any(each.holds_objects or "[]" in each.values for each in fields):
+                raise
+            # A nested key may be missing from all the first rows.
+            fields = fields_of(source, self.database, DEEP_SAMPLE_ROWS)
+            choice = chooser(self.roles, source, fields, catalogue_names).choose()
+        if not rows or any(each.values for each in fields if not each.is_partition):
+            self._chosen[key] = choice
+        return choice
+
+    def _load(self, source: Source, choice: Choice) -> None:
+        self.add_roles(dict.fromkeys(choice.cells, "") | choice.names)
         self.headers = self.headers or list(filter(None, source.columns))
-        select = ", ".join(f'{sql} as "{role}"' for role, sql in selected.items())
-        rows = source.copy(self.database, f"insert into {self.name} by name select {select}", self.report)
+        variables = {"source": str(len(self._sources) + 1)} if choice.item_list else {}
+        for name, value in (variables | {f"partition {k}": v for k, v in source.partitions.items()}).items():
+            self.database.set_variable(name, value)
+        select = ", ".join(f'{sql} as "{role}"' for role, sql in choice.cells.items())
+        if choice.item_list:
+            self.database.run(f"alter table {self.name} add column if not exists source_row bigint")
+            select += ", source_row"
+
+        def insert(scan: str) -> str:
+            return f"insert into {self.name} by name select {len(self._sources)} as source, {select} from {spread(scan, choice.item_list)}"
+
+        count = source.copy(self.database, insert, self.report)
         self._sources.append(source)
-        self._starts.append(self._starts[-1] + rows)
-        holds, unused = self.layout.holds, self.unused(source, positions)
-        self.report.add_input(Input(holds=holds, names=[source.name], rows=rows, columns=used, unused=unused))
-
-    def _name_guests(self) -> None:
-        if self.note("noted", '"user" is null and "order" is not null', "rows of guests' orders"):
-            user = f"""coalesce("user", '{GUEST_PREFIX}' || "order")"""
-            self.view = f'(select * replace ({user} as "user") from {self.view})'
-
-    def _leave_out_nameless(self) -> None:
-        if not self.columns:
-            return
-        holds, ids = self.layout.holds, self.layout.required
-        reasons = {
-            "empty or malformed rows": " and ".join(f'"{role}" is null' for role in self.columns),
-            "repeated headers": " and ".join(f'"{role}" = {literal(self.columns[role])}' for role in ids),
-            **{f"rows with no {role}": f'"{role}" is null' for role in ids},
-            **{f"rows whose {role} is too long": f'length("{role}") > {MAX_ID_LENGTH}' for role in ids},
+        self.choices.append(choice)
+        self._starts.append(self.size + count)
+        used = {
+            role: choice.names[role]
+            for role in sorted(choice.names, key=self._place)
+            if not role.startswith("attribute")
         }
-        for what, condition in reasons.items():
-            self.leave_out(condition, what if holds == "interactions" else f"{what} among the {holds}")
+        unused = [each.name for each in choice.unused]
+        self.report.add_input(
+            Input(holds=self.roles.holds, names=[source.name], rows=count, columns=used, unused=unused)
+        )
+
+    def _place(self, role: str) -> int:
+        roles = [*self.roles.required, *self.roles.usual, role]
+        return roles.index(role)
+
+
+def spread(scan: str, item_list: str | None) -> str:
+    """Gives each element of the list of items a row of its own."""
+    if not item_list:
+        return scan
+    return f"(select *, row_number() over () as source_row, unnest(elements({item_list})) as {ELEMENT} from {scan})"

@@ -1,23 +1,32 @@
 """Turns a file's bytes into text."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import BinaryIO, Self, TextIO, cast
+from typing import Any, BinaryIO, Self, TextIO
 
 from charset_normalizer import from_bytes
 
 from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.files import File
+from sagerec_training.data.reading.limits import MAX_LINE, check_unpacking, too_long
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "cp949"]
 BLOCK = 1 << 20
 SAMPLE_LINES = 2000
+UNPACKERS: dict[str | None, Callable[[BinaryIO], Any] | None] = {
+    None: None,
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+}
 
 
 @dataclass(frozen=True)
@@ -42,28 +51,78 @@ class Text:
                 "one encoding, or pass --encoding with the one that it has."
             ) from error
 
-    def blocks(self, skipped_lines: int = 0) -> Iterator[str]:
+    def blocks(self, skipped_lines: int = 0, in_lines: bool = True) -> Iterator[str]:
+        """With `in_lines`, each block ends with a line, and a line over the limit is refused."""
         with self.open() as stream:
             for _ in range(skipped_lines):
-                stream.readline()
-            yield from iter(lambda: stream.read(BLOCK), "")
+                stream.readline(MAX_LINE)
+            done = 0
+            while block := stream.read(BLOCK):
+                if in_lines and not block.endswith("\n"):
+                    room = MAX_LINE - (len(block) - block.rfind("\n") - 1)
+                    rest = stream.readline(room)
+                    if len(rest) == room and not rest.endswith("\n"):
+                        raise too_long(self.file.name, self._lines_in(done + len(block), skipped_lines) + 1)
+                    block += rest
+                done += len(block)
+                yield block
+
+    def looks_like_json(self) -> bool:
+        with self.open() as stream:
+            return bool(re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', stream.read(200)))
+
+    def _lines_in(self, length: int, skipped_lines: int) -> int:
+        lines = skipped_lines
+        for block in self.blocks(skipped_lines, in_lines=False):
+            lines, length = lines + block.count("\n", 0, length), length - len(block)
+            if length <= 0:
+                break
+        return lines
 
     def first_line_with(self, pattern: str) -> tuple[int, str]:
         search = re.compile(pattern).search
         with suppress(UnicodeError), io.TextIOWrapper(_open(self.file), self.encoding, "replace") as stream:
-            return next(((n, line.strip()) for n, line in enumerate(stream, 1) if search(line)), (1, ""))
+            lines = enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1)
+            return next(((n, line.strip()) for n, line in lines if search(line)), (1, ""))
         return 1, ""
 
 
+class _Unpacking(io.RawIOBase):
+    """Stops as soon as a file has unpacked to more than the limit allows for the part that was read."""
+
+    def __init__(self, file: File, unpack: Callable[[BinaryIO], Any]) -> None:
+        self._name, self._packed = file.name, file.path.open("rb")
+        self._unpacked = unpack(self._packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._unpacked.readinto(buffer)
+        check_unpacking(self._name, self._packed.tell(), self._unpacked.tell())
+        return count
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()
+
+
 def _open(file: File) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(file.path) if file.path.suffix.lower() == ".gz" else file.path.open("rb"))
+    unpack = UNPACKERS[file.format]
+    return io.BufferedReader(_Unpacking(file, unpack), BLOCK) if unpack else file.path.open("rb")
 
 
 def _detect(file: File) -> str:
-    lines = list(islice(_telling_lines(file), SAMPLE_LINES))
+    lines, size = [], 0
+    for line in islice(_telling_lines(file), SAMPLE_LINES):
+        lines.append(line)
+        if (size := size + len(line)) > MAX_LINE:
+            break
     # On a few short lines, the library takes UTF-8 for Korean or Japanese about 3 times in 100, and it takes
     # UTF-8 with one stray byte for Windows-1252. Other encodings seldom pass for UTF-8.
-    if 4 * sum(line.decode(errors="ignore").encode() == line for line in lines) >= len(lines):
+    if 4 * sum(
+        len(line.decode(errors="ignore").encode()) >= len(line) - 6 * (len(line) > BLOCK) for line in lines
+    ) >= len(lines):
         return "utf_8"
     match = from_bytes(b"\n".join(lines), cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
     if match is None:

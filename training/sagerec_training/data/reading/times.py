@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import date
 
-from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.database import literal
+from sagerec_training.data.reading.errors import ReadingError
 from sagerec_training.data.reading.table import Table
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -53,7 +53,7 @@ def add_times(log: Table, date_order: str | None) -> None:
     log.database.run(MACROS)
     clock = r"if(regexp_matches(clock, '^\d\d?:\d\d'), time || ' ' || clock, time)"
     log.extend(f"{clock if 'clock' in log.columns else 'time'} as stamp")
-    from_number = _number_reader(log)
+    from_number = "from_epoch({})" if log.is_exact else _number_reader(log)
     usual = f"coalesce({from_number.format('try_cast(stamp as double)')}, from_iso(stamp))"
     log.database.run(f"""
         create table stamps as select stamp, regexp_extract(stamp, {literal(CLOCK)}, {CLOCK_PARTS}) as p
@@ -103,17 +103,17 @@ def _settle_order(log: Table, readings: dict[str, dict[str, date | None]], chose
     pairs = [(text, day, readings["mdy"][text]) for text, day in readings["dmy"].items()]
     if chosen:
         if against := [text for text, dmy, mdy in pairs if (dmy or mdy) and not readings[chosen][text]]:
-            raise DataError(f"{cite(min(against))} can't have the {ORDERS[chosen]}, as --date-order says.")
+            raise ReadingError(f"{cite(min(against))} can't have the {ORDERS[chosen]}, as --date-order says.")
         return chosen
     day_first = [text for text, dmy, mdy in pairs if dmy and not mdy]
     month_first = [text for text, dmy, mdy in pairs if mdy and not dmy]
     if day_first and month_first:
-        raise DataError(
+        raise ReadingError(
             f"The column {log.columns['time']!r} mixes two orders. {cite(min(day_first))} has the day first, "
             f"and {cite(min(month_first))} the month. Export the dates in one form."
         )
     if not day_first and not month_first and (unsettled := [text for text, dmy, mdy in pairs if dmy != mdy]):
-        raise DataError(
+        raise ReadingError(
             f"{cite(min(unsettled))} could have the day or the month first, and no date in the column "
             f"{log.columns['time']!r} settles it. Pass --date-order dmy or --date-order mdy."
         )
@@ -137,14 +137,15 @@ def _day(text: str, order: str) -> date | None:
     return None
 
 
-def date_the_undated(log: Table) -> bool:
-    """Makes rows with no time the oldest. Returns whether the data as a whole has times."""
+def date_the_undated(log: Table) -> tuple[bool, int | None]:
+    """Makes rows with no time the oldest. Returns whether the data as a whole has times, and their time."""
     earliest, dated, dated_rows, rows = log.database.row(f"""
         select min(moment), count(moment), count(moment) filter (n < {log.size}), count(*) from {log.view}""")
+    oldest = None
     if dated < rows:
-        if "time" in log.columns:
+        if "time" in log.columns and dated_rows:
             log.note("noted", "moment is null", "rows with no time, which count as the oldest")
         oldest = earliest - 1 if dated else 0
         log.view = f"(select * replace (coalesce(moment, {oldest}) as moment) from {log.view})"
     # A few live events don't give an order to a file that has none.
-    return bool(dated_rows or 2 * dated > rows)
+    return bool(dated_rows or 2 * dated > rows), oldest
