@@ -2,7 +2,6 @@
 
 import csv
 import glob
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -20,7 +19,8 @@ from sagerec_index.schema.errors import QueryError, SagerecError
 from sagerec_index.schema.events import EPOCH
 from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
 from sagerec_training.data.reading import database
-from sagerec_training.data.reading.table import GUEST_PREFIX
+from sagerec_training.data.reading.orders import GUEST_PREFIX
+from sagerec_training.data.reading.writing import escaped
 
 Row = Sequence[object]
 Columns = Mapping[str, str]
@@ -47,7 +47,6 @@ _EVENT_COLUMNS = {
     "order_id": "varchar",
 }
 # Text that already looks escaped is escaped again, so that reading can take one apostrophe off.
-_FORMULA = re.compile(r"'*(?![-+]?[0-9.]+\Z)(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])")
 _PARQUET_GROUP_ROWS = 16_384
 
 
@@ -133,7 +132,7 @@ def _write_csv(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row)
+            writer.writerow(escaped(c) if isinstance(c, str) else c for c in row)
             count += 1
     return count
 

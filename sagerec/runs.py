@@ -7,15 +7,25 @@ from typing import Literal
 from sagerec.settings import Settings
 from sagerec.snapshot import store_at
 from sagerec_index.schema.manifest import Evaluation, Manifest
+from sagerec_training.data.reading.errors import quoting_cells
 from sagerec_training.data.reading.read import Data, read
 from sagerec_training.data.reading.report import Report
 from sagerec_training.run import pipeline, publish
 from sagerec_training.settings import TrainSettings
 
 
-def check(data: Data, items: Data | None = None, *, settings: Settings | None = None) -> Report:
-    """What a training would read, merge and leave out."""
-    return read(data, items, (settings or Settings.load()).data)[1]
+def check(
+    data: Data,
+    items: Data | None = None,
+    *,
+    settings: Settings | None = None,
+    write: str | Path | None = None,
+) -> Report:
+    """What a training would read, merge and leave out. `write` is a folder for events.csv and items.csv."""
+    with quoting_cells():
+        return read(data, items, (settings or Settings.load()).data, write_to=Path(write) if write else None)[
+            1
+        ]
 
 
 def train(

@@ -10,7 +10,7 @@ from typer import Exit, Option, Typer
 
 from sagerec.cli import database, experiments, operating, queries, training
 from sagerec.cli.terminal import say
-from sagerec_index.schema.errors import BusyError, RejectedError, SagerecError
+from sagerec_index.schema.errors import BusyError, DataError, RejectedError, SagerecError
 
 _COMMANDS = {
     "Start": [operating.demo, training.train, operating.serve],
@@ -62,7 +62,8 @@ def run(arguments: list[str]) -> None:
     try:
         build()(arguments, prog_name="sagerec")
     except (SagerecError, OSError) as error:
-        _fail(str(error), _STATUSES.get(type(error), 1))
+        message = error.quoted if isinstance(error, DataError) and sys.stderr.isatty() else str(error)
+        _fail(message, _STATUSES.get(type(error), 1))
     except ModuleNotFoundError as error:
         _fail(f"this needs the package {error.name}, which is not installed. See docs/usage.md#installation.")
 

@@ -1,5 +1,6 @@
 """The commands that read data."""
 
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -97,17 +98,24 @@ def schedule(
 
 @training_options
 def check(
-    data: Annotated[list[str], _DATA], settings: Settings, items: Items = None, as_json: AsJson = False
+    data: Annotated[list[str], _DATA],
+    settings: Settings,
+    items: Items = None,
+    write: Annotated[
+        Path | None, Option(metavar="DIR", help="Write what was understood as events.csv and items.csv.")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a training would read, merge and leave out.
 
     sagerec check orders.csv --items products.csv
+    sagerec check orders.csv --attributes price --write understood
     """
-    report = sagerec.check(data, items, settings=settings)
+    report = sagerec.check(data, items, settings=settings, write=write)
     if as_json:
         show_json(to_json(report))
     else:
-        _show_report(report)
+        say(*report.lines())
 
 
 @training_options
@@ -196,7 +204,8 @@ def train_aloud(
 
 
 def _show_report(report: Report, aside: bool = False) -> None:
-    say(*report.lines(), aside=aside)
+    """Example rows show what people took, so they stay out of output that may be a log."""
+    say(*report.lines(examples=(sys.stderr if aside else sys.stdout).isatty()), aside=aside)
 
 
 def _kept_evaluations(settings: Settings, version: str | None) -> dict[str, "Evaluation"]:

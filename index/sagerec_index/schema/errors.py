@@ -12,6 +12,11 @@ class SagerecError(Exception):
 class DataError(SagerecError):
     """The input can't be read, or can't be trained on."""
 
+    @property
+    def quoted(self) -> str:
+        """The message with the cells that it speaks of. They may be personal, so keep this out of logs."""
+        return str(self)
+
 
 class TooLittleDataError(DataError):
     """The input is readable, but holds nothing to learn from."""

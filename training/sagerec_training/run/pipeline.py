@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from sagerec_index.query.ranker import Ranker
@@ -15,6 +14,7 @@ from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_index.schema.manifest import RANKER, Evaluation
 from sagerec_index.scorers.interface import Question
 from sagerec_training.data.dataset import Dataset
+from sagerec_training.data.reading.scratch import scratch_folder
 from sagerec_training.data.splits import Part, Split, TrainingData, has_pairs, split_of
 from sagerec_training.evaluation.replay import Replay
 from sagerec_training.evaluation.trial import FUTURE, Trial
@@ -50,8 +50,8 @@ def evaluate(
         raise DataError("the data has no times, so it can't be split by time. Pass --by users.")
     split, evaluations = split_of(dataset, settings.seed), dict[str, Evaluation]()
     if split:
-        with TemporaryDirectory() as name, training(dataset, split, settings, Path(name), progress) as stages:
-            evaluations, _ = _try_out(next(stages), split, settings, Path(name))
+        with scratch_folder() as folder, training(dataset, split, settings, folder, progress) as stages:
+            evaluations, _ = _try_out(next(stages), split, settings, folder)
     if by == "time":
         evaluations = {
             kind.removeprefix(FUTURE): e for kind, e in evaluations.items() if kind.startswith(FUTURE)
@@ -63,8 +63,8 @@ def evaluate(
 
 def assist(dataset: Dataset, settings: TrainSettings) -> None:
     """Takes part in training the graph models, and does nothing else."""
-    with TemporaryDirectory() as name, torch_process.started() as child:
-        child.submit(_without_events(_job(dataset, split_of(dataset, settings.seed), settings, Path(name))))
+    with scratch_folder() as folder, torch_process.started() as child:
+        child.submit(_without_events(_job(dataset, split_of(dataset, settings.seed), settings, folder)))
         child.result()
         child.result()
 

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import json
 import random
 from pathlib import Path
 
-from sagerec_training.data.reading.read import read
+from sagerec_training.data.reading import read as reading
+from sagerec_training.data.reading.errors import quoting_cells
 from sagerec_training.data.reading.settings import DataSettings
 
 ITEMS = [
@@ -39,6 +41,9 @@ def write(name, content):
     return name
 
 
+read = quoting_cells()(reading.read)
+
+
 def read_tables(log, items=None, **settings):
     return read(write("log.csv", log), items and write("catalogue.csv", items), DataSettings(**settings))
 
@@ -63,3 +68,17 @@ def note(report, words):
     """The count and the example places of the one note that has these words."""
     (found,) = [note for note in report.notes if words in note.what]
     return found.count, [example.place for example in found.examples]
+
+
+def liked(result):
+    """Each user's weight for each item, from what `read` returned."""
+    dataset = result[0]
+    return {user: history(dataset, user, dataset.histories.weights) for user in dataset.user_ids}
+
+
+def said(result):
+    return "\n".join(result[1].lines())
+
+
+def json_lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)

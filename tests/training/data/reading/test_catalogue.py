@@ -120,3 +120,56 @@ def test_vectors_follow_their_ids(name):
 def test_bad_vectors_are_refused_with_their_line(content, message):
     with pytest.raises(DataError, match=message):
         read_tables(LOG + "u,c\n", vectors_file=write("vectors.csv", content))
+
+
+def test_the_key_is_the_column_that_matches():
+    log = "user,book_id\nu,1\nu,2\nu,3\n"
+    dataset, _ = read_tables(log, "id,book_id,title\n1,900,A\n2,3,B\n3,901,C\n")
+    assert facts(dataset, "titles") == {"1": "A", "2": "B", "3": "C"}
+    # A catalogue that is merely short keeps its key.
+    assert facts(read_tables(log, "rank,book_id,title\n1,3,C\n2,8,X\n3,9,Y\n")[0], "titles")["3"] == "C"
+
+
+def test_a_catalogue_that_matches_only_by_chance_is_refused():
+    log, items = (
+        [("user", "item"), *(("u", n) for n in range(100))],
+        [("item", "title"), *((n, "x") for n in range(99, 200))],
+    )
+    with pytest.raises(DataError, match="share only 1 item ids"):
+        read_tables(log, items)
+
+
+def test_the_logs_item_is_the_column_that_the_catalogue_has():
+    dataset, _ = read_tables("user,asin,parent_asin\nu,a-red,a\n", "parent_asin,title\na,Tea\n")
+    assert facts(dataset, "titles") == {"a": "Tea"}
+
+
+def test_a_catalogue_that_gives_nothing_is_refused():
+    with pytest.raises(DataError, match="gives nothing.*item, Bezeichnung.*--title-column"):
+        read_tables(LOG, "item,Bezeichnung\na,Tee\n")
+    assert len(read_tables(LOG, "item,title\na,\nc,\n")[0].item_ids) == 3
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        "Handle,Title,Product Category,Type,Body (HTML),Variant SKU\ntee,Tee,,Tops,<p>Soft &amp; thin</p>,a\ntee,,,,,b\ntee,,,,,\n",
+        "ID,Type,SKU,Name,Categories,Description,Parent\n9,variable,,Tee,Tops,Soft & thin,\n10,variation,a,,,,id:9\n11,variation,b,,,,id:9\n",
+    ],
+)
+def test_variants_take_what_they_lack_from_their_product(items):
+    dataset, _ = read_tables(LOG, items)
+    found = [facts(dataset, column) for column in ("titles", "genres", "descriptions")]
+    assert found == [{"a": value, "b": value} for value in ("Tee", ["Tops"], "Soft & thin")]
+
+
+def test_the_year_is_a_field_of_its_own():
+    dataset, _ = read_tables(
+        LOG, "item,title,year\na,Drill (1200),2021\nb,,2020\nc,Heat (1995),\nd,Saw (1400),\n"
+    )
+    assert dict(zip(dataset.item_ids, dataset.items.years.tolist(), strict=True)) == {
+        "a": 2021,
+        "b": 2020,
+        "c": 1995,
+        "d": -1,
+    }

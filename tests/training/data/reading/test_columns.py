@@ -46,7 +46,6 @@ def test_the_catalogue_is_joined_on_the_column_that_the_log_has():
         ("user,item,day", {"time_column": "date"}, "no column 'date'.*are: user, item, day.*--time-column"),
         ("user,item,label", {"title_column": "name"}, "--title-column is 'name'.*user, item, label"),
         ("user,item,note", {"min_rating": 3}, "no rating column.*--rating-column"),
-        ("user,item,note", {"event_weights": {"buy": 2}}, "no event column.*--event-column"),
     ],
 )
 def test_a_message_lists_the_columns_and_the_option(header, options, message):

@@ -298,3 +298,17 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(name, content, messa
 def test_a_missing_file():
     with pytest.raises(DataError, match=r"no file or folder 'days/\*.csv'"):
         read("days/*.csv")
+
+
+def test_quotes_that_happen_to_pair_up_swallow_no_lines():
+    dataset, _ = read_tables('user\titem\tnote\nu\ta\t"Open\nu\tb\tPlain\nu\tc\tSingle 12"\n')
+    assert set(dataset.item_ids) == set("abc")
+
+
+def test_spaces_between_columns():
+    assert history(read_tables("user_id  item_id time\n 1      10      2\n 1      11      1\n")[0], "1") == [
+        "11",
+        "10",
+    ]
+    with pytest.raises(DataError, match="no separator was found"):
+        read_tables("user~item\n1~2\n")

@@ -106,3 +106,13 @@ def test_a_row_without_a_usable_time_is_kept_as_the_oldest():
 
 def test_an_empty_time_column_is_no_time_column():
     assert not read_tables("user,item,time\nu,a,\nu,b,\n")[0].histories.timed
+
+
+def test_a_column_of_dates_is_the_time_whatever_its_name():
+    cells = [("1980-01-01", "", f"{moment:%Y/%m/%d %H:%M:%S}") for moment in MOMENTS]
+    assert read_times(*cells, header=("Birth date", "Date Read", "t_dat"))[0] == MOMENTS
+
+
+def test_a_name_does_not_make_a_time():
+    cells = [("Monday", 300, moment.isoformat()) for moment in MOMENTS]
+    assert read_times(*cells, header=("day", "watch_time", "added"))[0] == MOMENTS

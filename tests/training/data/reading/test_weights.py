@@ -3,7 +3,7 @@ import pytest
 
 from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.weights import middle_of_scale
-from tests.training.data.reading.shop import history, note, read_tables
+from tests.training.data.reading.shop import history, liked, note, read, read_tables, write
 
 
 def weights(column, cells, **options):
@@ -76,3 +76,37 @@ def test_one_unreadable_rating_is_reported_and_many_are_refused():
 def test_data_in_which_nothing_is_liked_is_refused():
     with pytest.raises(DataError, match="No interaction counts as liked"):
         weights("rating", [3, 4], min_rating=6)
+
+
+def test_zeros_beside_a_scale_from_one_are_unrated():
+    assert weights("My Rating", [0, 0, 5, 4, 2]) == [1, 1, 1, 1, 0]
+    assert weights("rating", [0, 0, 0, 0, 0, 0, 1, 2, 8, 10]) == [1] * 6 + [0, 0, 1, 1]
+    assert weights("rating", [-1, 3, 9, 10]) == [1, 0, 1, 1]
+    assert weights("rating", [0, 1, 1, 8, 9, 10]) == [0, 0, 0, 1, 1, 1]
+    assert weights("rating", [0, 0, 5, 4], unrated="") == [0, 0, 1, 1]
+
+
+def test_labels_weights_and_amounts():
+    assert weights("label", [1, 0, -1]) == [1, 0, 0]
+    assert weights("weight", [5, 0, 0.5]) == [5, 0, 0.5]
+    assert weights("play_count", [0, 1, 7, "1,023"]) == [0, 1, 3, 10]
+    assert weights("plays", [0, 7], weight_column="") == [1, 1]
+
+
+def test_a_parcels_weight_is_no_weight():
+    assert read_tables("user,sku,weight\nu,a,0\nu,b,2.5\n")[0].histories.weights.tolist() == [1, 1]
+
+
+def test_a_constant_type_loses_to_one_that_tells():
+    assert liked(read_tables("event,type,user,item\ninteraction,click,u,a\ninteraction,dislike,u,b\n")) == {
+        "u": {"a": 1, "b": 0}
+    }
+    assert weights("FeedbackType", ["star", "dislike"]) == [1, 0]
+
+
+def test_a_files_constant_rating_is_none():
+    files = [
+        write("rated.csv", "user,item,rating\nu,a,9\nu,b,2\nv,a,8\n"),
+        write("seen.csv", "user,item,rating\nu,a,1\nu,c,1\n"),
+    ]
+    assert liked(read(files)) == {"u": {"a": 1, "b": 0, "c": 1}, "v": {"a": 1}}

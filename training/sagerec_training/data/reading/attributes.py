@@ -94,7 +94,7 @@ def suggestions(listed: Sequence[Field], logged: Sequence[Field]) -> list[str]:
     short = [
         each
         for each in listed
-        if each.values and max(map(len, each.values)) <= 100 and not each.holds_objects
+        if set(each.values) - {"[]"} and max(map(len, each.values)) <= 100 and not each.holds_objects
     ]
     found = [each.name for each in short if not is_named(each.name, names.NO_ATTRIBUTE)]
     found += [each.name for each in logged if each.values and is_named(each.name, names.LIKELY_ATTRIBUTE)]

@@ -6,7 +6,7 @@ from functools import partial
 
 from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading import ids
-from sagerec_training.data.reading.choosing import CatalogueChooser
+from sagerec_training.data.reading.catalogue_columns import CatalogueChooser
 from sagerec_training.data.reading.columns import ColumnRoles, NoColumnError, is_named, looks_like_id
 from sagerec_training.data.reading.database import literal
 from sagerec_training.data.reading.errors import ReadingError, explaining

@@ -87,7 +87,7 @@ class ColumnRoles:
         """If sagerec wrote this header, its fixed columns. Such a file needs no guessing."""
         if self.holds == "items":
             return WRITTEN_ITEMS if tuple(names[: len(WRITTEN_ITEMS)]) == WRITTEN_ITEMS else ()
-        return names if tuple(names) in (EXPORTED_EVENTS, WRITTEN_EVENTS, (*WRITTEN_EVENTS, "rating")) else ()
+        return names if tuple(names) in (EXPORTED_EVENTS, WRITTEN_EVENTS) else ()
 
     def option(self, role: str) -> str:
         return (

@@ -71,7 +71,8 @@ create macro elements(text) as coalesce(nullif(
 
 -- Takes off the apostrophe that keeps a spreadsheet from running a cell.
 create macro unescaped(text) as
-    if(starts_with(text, '''') and regexp_matches(text, '^''+\s*[-=+@－＝＋＠]'), text[2:], text);
+    if(starts_with(text, '''') and regexp_matches(text, '^''+\s*[-=+@－＝＋＠]')
+        and not regexp_full_match(text, '''+[-+][0-9.]+'), text[2:], text);
 """  # noqa: RUF001
 
 

@@ -12,7 +12,7 @@ from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.database import Workspace, literal
 from sagerec_training.data.reading.limits import MAX_COLUMNS, MAX_LINE, check_width, too_long
-from sagerec_training.data.reading.report import EXAMPLES, Example, Note, Report
+from sagerec_training.data.reading.report import EXAMPLES, ExampleRow, Note, Report
 from sagerec_training.data.reading.source import Source, Statement
 from sagerec_training.data.reading.text import Text
 
@@ -153,7 +153,8 @@ class Delimited(Source):
         # Only their places are shown, since any of their cells may hold an address.
         wide = islice(filter(self._too_wide, self._records()), min(count, EXAMPLES))
         examples = [
-            Example(place=f"{self.name}, line {line}", text=f"{len(cells)} cells") for line, _, cells in wide
+            ExampleRow(place=f"{self.name}, line {line}", text=f"{len(cells)} cells")
+            for line, _, cells in wide
         ]
         what = "rows with more cells than the header"
         report.add_note(Note(kind="left out", count=count, what=what, examples=examples))

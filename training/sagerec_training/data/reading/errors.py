@@ -26,7 +26,20 @@ class ReadingError(DataError):
     def __init__(self, message: str) -> None:
         redacted, count = _PRIVATE.subn("(hidden)", message)
         super().__init__(printable(redacted) + " `sagerec check` shows what is hidden." * bool(count))
-        self.quoted = printable(_PRIVATE.sub(r"\1", message))
+        self._marked = message
+
+    @property
+    def quoted(self) -> str:
+        return printable(_PRIVATE.sub(r"\1", self._marked))
+
+
+@contextmanager
+def quoting_cells() -> Iterator[None]:
+    """For a caller who has asked to see the data."""
+    try:
+        yield
+    except ReadingError as error:
+        raise DataError(error.quoted) from None
 
 
 @contextmanager

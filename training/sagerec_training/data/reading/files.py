@@ -20,6 +20,8 @@ PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".inter", ".item", *PARQUET, *JSON, *WORKBOOKS)
+RATINGS = ".ratings"
+"""The ending of the file that `check --write` puts beside its events."""
 CATALOGUES = re.compile(r"items|products(_export.*)?|catalog(ue)?|movies|articles|books|meta(data)?")
 MOVIELENS = (
     ("ratings.csv", "movies.csv", "tags.csv"),
@@ -163,7 +165,9 @@ class _Finder:
             file = File(path, str(Path(folder.name, path.name)))
             if path.name in edition if edition else _may_hold_tables(file):
                 yield from self.open(path, file.name, in_zip)
-            elif not _HIDDEN.match(path.name) or (file.suffix in TABLES and path.name[0] == "_"):
+            elif file.suffix != RATINGS and (
+                not _HIDDEN.match(path.name) or (file.suffix in TABLES and path.name[0] == "_")
+            ):
                 self.others.append(file.name)
 
 

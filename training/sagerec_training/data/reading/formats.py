@@ -13,7 +13,7 @@ from sagerec_training.data.reading.files import JSON, PARQUET, WORKBOOKS, File
 from sagerec_training.data.reading.json_files import open_json
 from sagerec_training.data.reading.limits import check_width
 from sagerec_training.data.reading.query import run_query
-from sagerec_training.data.reading.report import Example, Note, Report, shortened
+from sagerec_training.data.reading.report import ExampleRow, Note, Report, shortened
 from sagerec_training.data.reading.source import Source
 from sagerec_training.data.reading.text import UNPACKERS, Text
 from sagerec_training.data.reading.workbooks import open_workbook
@@ -84,7 +84,7 @@ class Opener:
         content = Text.of(file, self.encoding)
         if not self.encoding and not content.encoding.startswith("utf"):
             line, text = content.first_line_with(r"[^\x00-\x7f]")
-            example = Example(place=f"{file.name}, line {line}", text=shortened(text))
+            example = ExampleRow(place=f"{file.name}, line {line}", text=shortened(text))
             what = f"files read as {content.encoding} (pass --encoding if their letters look wrong)"
             self.report.add_note(Note(kind="noted", count=1, what=what, examples=[example]))
         return content

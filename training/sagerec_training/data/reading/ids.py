@@ -62,7 +62,7 @@ def _reject(table: Table, role: str, test: str, what: str, advice: str) -> None:
     if role not in table.roles.required:
         table.note("noted", condition, f"rows kept without their {role}, which is {what}")
         table.update(role, "null", condition)
-    elif rows > 1 and (odd > 2 or 100 * rows > total) or rows == total:
+    elif (rows > 1 and (odd > 2 or 100 * rows > total)) or rows == total:
         raise ReadingError(
             f"{table.cite(condition, role)} is {what}, as are {rows:,} cells of {table.columns[role]!r}. {advice}"
         )

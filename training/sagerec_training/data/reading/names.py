@@ -43,6 +43,7 @@ AMOUNT = (
     "(play|listen|view|click|stream)(s|count|cnt)|(num|n|total)(plays|listens|views|clicks)|scrobbles"
     "|(hours|minutes|seconds)(played|watched|listened)?|(play|watch|listen|dwell)(time|duration)(ms|s|sec|forever)?"
 )
+LABEL = "label|target|(is)?click(ed)?"
 STATUS = "(order|financial|payment|transaction|return)?status|(order|payment)state"
 EVENTS = {
     "visitor": (_ANONYMOUS, "sessionid|usersession", _EMAIL),
@@ -74,7 +75,7 @@ EVENTS = {
         f"(invoice|basket|receipt|transaction|purchase|sale|bill){_ID}|(order)?incrementid|order(name|ref|reference)",
         "order|invoice|basket|receipt|transaction",
     ),
-    "weight": (f"({_ACT}|sample)weight", "label|target|(is)?click(ed)?", AMOUNT),
+    "weight": (f"({_ACT}|sample)weight", LABEL, AMOUNT),
 }
 LOOSE = {
     "time": ".*(time|stamp|date|dt|ts|at|created|added).*|t",

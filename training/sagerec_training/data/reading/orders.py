@@ -3,6 +3,8 @@
 from sagerec_training.data.reading.ids import clear_placeholders, repair_ids
 from sagerec_training.data.reading.table import Table
 
+GUEST_PREFIX = "guest:"
+"""With the order's id, the user id of an order that has no customer."""
 _OF_ORDER = ("user", "visitor", "order", "time", "clock", "event", "status")
 
 
@@ -83,7 +85,7 @@ def name_guests(log: Table) -> None:
             log.update("user", "visitor", is_visit)
     names = {"order": '"order"', "visitor": "left(md5(lower(visitor)), 16)"}
     if known := [sql for role, sql in names.items() if role in log.columns]:
-        guest = f"'guest:' || coalesce({', '.join(known)})"
+        guest = f"'{GUEST_PREFIX}' || coalesce({', '.join(known)})"
         if log.note("noted", f"{is_nameless} and {guest} is not null", "rows of guests' orders"):
             log.update("user", guest, is_nameless)
 

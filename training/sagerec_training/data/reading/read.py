@@ -12,7 +12,6 @@ from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading import database, files, ids, orders
 from sagerec_training.data.reading.attributes import suggestions
 from sagerec_training.data.reading.catalogue import column_names, list_items, load_catalogue
-from sagerec_training.data.reading.choosing import LogChooser
 from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.errors import explaining
 from sagerec_training.data.reading.facts import describe_items
@@ -21,6 +20,7 @@ from sagerec_training.data.reading.formats import Opener
 from sagerec_training.data.reading.interactions import events_of, find_crawlers, order_ids
 from sagerec_training.data.reading.joining import apply_live_items, join_live_events, summarise_files
 from sagerec_training.data.reading.live import LiveData
+from sagerec_training.data.reading.log_columns import LogChooser
 from sagerec_training.data.reading.overview import add_overview
 from sagerec_training.data.reading.report import Report
 from sagerec_training.data.reading.settings import DataSettings
@@ -28,7 +28,7 @@ from sagerec_training.data.reading.table import Table
 from sagerec_training.data.reading.times import add_times, date_the_undated
 from sagerec_training.data.reading.vectors import read_vectors
 from sagerec_training.data.reading.weights import add_numbers, apply_statuses, settle_rules
-from sagerec_training.data.reading.writing import NAMES, write_tables
+from sagerec_training.data.reading.writing import NAMES, add_written_ratings, write_tables
 
 
 class Frame(Protocol):
@@ -70,6 +70,7 @@ def read(
             _protect(inputs, write_to)
         log, catalogue = _load(inputs, settings, opener)
         summary = summarise_files(log, catalogue)
+        add_written_ratings(log, inputs.logs)
         add_numbers(log)
         add_times(log, settings.date_order)
         join_live_events(log, live)

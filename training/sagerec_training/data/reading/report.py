@@ -10,7 +10,7 @@ EXAMPLES = 3
 SHOWN_LENGTH = 100
 
 
-class Example(BaseModel):
+class ExampleRow(BaseModel):
     place: str
     """A file and its line."""
     text: str
@@ -21,7 +21,7 @@ class Note(BaseModel):
     count: int
     what: str
     """What was counted, and why. It never holds a cell's text."""
-    examples: list[Example] = []
+    examples: list[ExampleRow] = []
 
 
 class Input(BaseModel):
@@ -124,7 +124,9 @@ class Report(BaseModel):
             lines.append(f"Events that repeat a user and an item: {self.events - self.interactions:,}")
         if self.genres:
             common = ", ".join(f"{shortened(genre, 60)} ({count:,})" for genre, count in self.genres.items())
-            lines.append(f"There are {self.genre_count:,} genres. The commonest are: {common}.")
+            lines.append(
+                f"Genres: {self.genre_count:,}. The commonest, with their numbers of items: {common}."
+            )
         if self.attributes:
             lines.append(
                 f"Attributes: {', '.join(f'{name} ({kind})' for name, kind in self.attributes.items())}."

@@ -8,7 +8,6 @@ from pydantic import Field, field_validator
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.events import Meaning
 
-
 AttributeType = Literal["number", "boolean", "text", "list"]
 _RESERVED = ("item_id", "title", "genres", "tags", "description", "year", "available", "seed")
 

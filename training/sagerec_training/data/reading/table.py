@@ -11,7 +11,7 @@ from sagerec_training.data.reading.errors import ReadingError, explaining, priva
 from sagerec_training.data.reading.fields import ELEMENT, Field, fields_of
 from sagerec_training.data.reading.files import File
 from sagerec_training.data.reading.formats import FRAME, Opener
-from sagerec_training.data.reading.report import EXAMPLES, Example, Input, Kind, Note, shortened
+from sagerec_training.data.reading.report import EXAMPLES, ExampleRow, Input, Kind, Note, shortened
 from sagerec_training.data.reading.source import Source
 
 SAMPLE_CELLS = 50_000
@@ -113,16 +113,20 @@ class Table:
         if self.note("left out", condition, what):
             self.replace_rows(f"(from {self.view} where ({condition}) is not true)")
 
-    def examples(self, rows: Sequence[int], *roles: str) -> list[Example]:
+    def examples(self, rows: Sequence[int], *roles: str) -> list[ExampleRow]:
         """The rows' places, and those of their cells that are used. Other columns may hold addresses."""
         examples = []
-        shown = ", ".join(f'"{role}"' for role in roles or self.columns if role not in _UNSHOWN)
+        shown = ", ".join(
+            f'"{role}"' for role in roles or sorted(self.columns, key=self._place) if role not in _UNSHOWN
+        )
         for row in sorted(row for row in rows if row < self.size):
             at = bisect_right(self._starts, row) - 1
             place = "source_row - 1" if self.choices[at].item_list else row - self._starts[at]
             place, *cells = self.database.row(f"select {place}, {shown} from {self.name} where rowid = {row}")
             text = ", ".join(shortened(str(cell or ""), 40) for cell in cells)
-            examples += [Example(place=found, text=text) for found in self._sources[at].places([int(place)])]
+            examples += [
+                ExampleRow(place=found, text=text) for found in self._sources[at].places([int(place)])
+            ]
         return examples
 
     def cite(self, condition: str, role: str) -> str:
