@@ -11,7 +11,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.servers import HOST, Server, free_port, program, wait_until
+from tests.servers import HOST, free_port, program, wait_until
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -64,7 +64,9 @@ class Reader:
         assert ampersand == "&"
         log = self.folder / f"{command[1]}.log"
         output = self.stack.enter_context(log.open("w"))
-        process = subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=self.folder, env=self.environment, stdout=output, stderr=output
+        )
         self.stack.enter_context(process)
         self.stack.callback(process.terminate)
         return log

@@ -78,7 +78,8 @@ def _conclusions(evaluation: "Evaluation") -> Iterator[str]:
         yield f"By NDCG, sagerec {'; it '.join(clauses)}."
     losses = [f"{name} ({loss:.0%})" for name, loss in evaluation.signals.items() if loss >= _LEAST_LOSS]
     if losses:
-        yield f"The signals that count most, with the NDCG lost without each: {_listed(losses[:_SIGNALS_NAMED])}."
+        named = _listed(losses[:_SIGNALS_NAMED])
+        yield f"The signals that count most, with the NDCG lost without each: {named}."
 
 
 def _listed(names: Sequence[str]) -> str:

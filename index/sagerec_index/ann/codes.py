@@ -37,7 +37,7 @@ def write_row_codes(folder: Path, name: str) -> None:
     index = scans.map_index(folder / f"{name}.faiss")
     codes = np.empty((index.ntotal, index.code_size), np.uint8)
     for cell in range(index.nlist):
-        rows, own = get_invlist(index.invlists, cell)
+        rows, own = get_invlist(index.invlists, cell)  # type: ignore[no-untyped-call]
         codes[rows] = own
     arrays.save(folder, f"{name}.row_codes", codes)
     arrays.save(folder, f"{name}.code_steps", faiss.vector_to_array(index.sq.trained)[index.d :] / 255)

@@ -1,4 +1,4 @@
-"""Turns what a request says of an item or a person into a `QueryContext`, and picks the model that answers."""
+"""Turns a request's item or person into a `QueryContext`, and picks the model that answers."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -29,7 +29,7 @@ class PersonLog(NamedTuple):
     """What the event log knows of one person."""
 
     stored_ids: tuple[str, ...]
-    """The ids whose stored histories are this person's: their own and merged ones, or none after a deletion."""
+    """Whose stored histories count: the person's own and merged ones, or none after a deletion."""
     events: Sequence[LoggedEvent] = ()
     """Those after the version's `log_position`, in the log's order."""
 

@@ -1,4 +1,4 @@
-"""Spreads a list out by maximal marginal relevance: each pick trades its score against its likeness to earlier picks."""
+"""Maximal marginal relevance: each pick trades its score against its likeness to earlier picks."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -23,7 +23,7 @@ _AttributeValue = Annotated[
     | Annotated[bool, Field(strict=True)]
     | _Text
     | Annotated[list[_Text], Field(max_length=1000, fail_fast=True)],
-    GetPydanticSchema(lambda source, schema_of: schema_of(source) | _ONE_ERROR),  # type: ignore[operator]
+    GetPydanticSchema(lambda source, schema_of: schema_of(source) | _ONE_ERROR),
 ]
 
 

@@ -76,7 +76,7 @@ class Scores(ABC):
 
     @abstractmethod
     def best(self, eligible: Eligible, count: int) -> Array:
-        """At most `count` eligible rows, best first. Fewer mean that the model has nothing to say of the rest."""
+        """At most `count` eligible rows, best first. Fewer mean that the model knows no others."""
 
     @abstractmethod
     def of(self, rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Serves a person's own items: how often and how lately they took each, and how often anyone takes it again."""
+"""Serves a person's own items, by how often and how lately they took each, and by its repeat rate."""
 
 from collections.abc import Iterator
 

@@ -33,7 +33,7 @@ class _Standings(NamedTuple):
 
 
 class TrendScorer(Scorer):
-    """An item's score is the log of its share of what is taken, with the spans weighted by the table `blend`."""
+    """An item's score is the log of its share of events, with the spans weighted by the table `blend`."""
 
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         super().__init__(files, version, items)

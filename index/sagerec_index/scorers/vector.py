@@ -1,4 +1,4 @@
-"""Serves the graph models: an item's logit is its vector's product with the query's, plus bonuses for a few."""
+"""Serves the graph models: a logit is the product of two vectors, plus a bonus for a few items."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class VectorScores(Scores):
         self._scorer, self._context, self._plain = scorer, context, plain
         self._table = scorer.items.vectors.results[scorer.name]
         self._gathered: tuple[Array, Array] | None = None
-        # Of the graph models, only the one that would answer alone searches, and applies the request's options.
+        # Only the graph model that would answer alone searches, and applies the request's options.
         self._leads = scorer.name == context.model or not context.views
         self.vector = self._with_content(steered) if self._leads else steered
         self._series = self._series_bonuses() if self._leads and context.likeness else None

@@ -49,7 +49,7 @@ def largest(values: Array, count: int) -> Array:
     parted = costs.copy()
     parted.partition(count - 1)
     places = (costs <= parted[count - 1]).nonzero()[0]
-    return places[costs[places].argsort(kind="stable")[:count]]
+    return places.take(costs[places].argsort(kind="stable")[:count])
 
 
 def distinct(*rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Who took which items, and when. Apart from some models' tables, no other files hold anything of a person."""
+"""Who took which items, and when. Apart from some models' tables, nothing else tells of a person."""
 
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Interactions:
         (folder / _RULES).write_bytes(rules.model_dump_json().encode())
 
     def write_only(self, folder: Path, users: Array) -> None:
-        """Writes the files that hold people, for these ascending rows. Counts across people aren't among them."""
+        """Writes the files that hold people, for these ascending rows. Counts across people stay."""
         ids, _ = Ids.of([self.ids[user] for user in users.tolist()])  # their order stays
         _write_people(folder, ids, self.events.take(users), self.timed, len(self.popularity))
 

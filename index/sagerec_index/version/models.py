@@ -36,7 +36,7 @@ class Network:
 
 
 class ModelFiles:
-    """A graph model's table `vectors` has its own columns, of which the last is popularity, then the content's."""
+    """A graph model's table `vectors` has its own columns, ending in popularity, then the content's."""
 
     def __init__(self, version: Path, model: Model, content_width: int) -> None:
         folder = folder_of(version, model.name)

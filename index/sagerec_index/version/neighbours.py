@@ -61,7 +61,7 @@ class SparseSums:
         )
         places = (sums > 0).nonzero()[0]
         places = places[largest(sums[places], count)]
-        return places if self.rows is None else self.rows[places]
+        return places if self.rows is None else self.rows.take(places)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Neighbours:
         return {"offsets": self.rows.offsets, "rows": self.rows.values, "weights": self.weights}
 
     def summed(self, views: Sequence[View], size: int) -> SparseSums:
-        """For each view, its items' neighbours, weighted. Each view's rows are the last of the first one's."""
+        """For each view, its items' neighbours, weighted. Every view is an end of the first."""
         offsets, sources = self.rows.offsets, views[0].rows
         if len(sources) == 1:  # the commonest query. Every view gives its one item the weight 1.
             row = sources.item()

@@ -47,9 +47,9 @@ class Spellings:
             may_fit & (self.lengths >= len(word) - edits) & (self.lengths <= len(word) + edits)
         )
         own = self.letters[numbers]
-        return numbers[
+        return numbers.compress(
             (np.bitwise_count(own & ~letters) <= edits) & (np.bitwise_count(letters & ~own) <= edits)
-        ]
+        )
 
     def beginning_near(self, word: str, among: range) -> Array:
         """The numbers of all longer words that begin within one edit of `word`, and of some others."""

@@ -1,4 +1,4 @@
-"""The one splitter. It sets events aside, so that no figure and no choice rests on what a model trained on."""
+"""The one splitter. It sets events aside, so that no figure or choice rests on what a model trained on."""
 
 from dataclasses import dataclass
 from enum import IntEnum

@@ -12,7 +12,7 @@ _RESAMPLES = 400
 
 
 def ranking_metrics(hits: Array, wanted: Array) -> dict[str, Array]:
-    """For each list. `hits` [lists, k] marks right answers, and `wanted` [lists] counts them, found or not."""
+    """For each list. `hits` [lists, k] marks right answers, and `wanted` [lists] counts all of them."""
     k = hits.shape[1]
     gains = 1 / np.log2(np.arange(k) + 2)
     return {

@@ -1,4 +1,4 @@
-"""What a run does with its trial models: it fits the rankers on replayed visits, and scores what would be served."""
+"""With the trial's models, fits the rankers on replayed visits, and scores what would be served."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -82,7 +82,7 @@ class Trial:
             self._recommender.rankers[question] = trainer.trial(examples)
 
     def evaluations(self) -> dict[str, Evaluation]:
-        """The held-out users' baselines know what others did later, so where it can, the future gives the verdicts."""
+        """The future gives the verdicts if it can, since held-out users' baselines know later events."""
         found, future = self._of_test_users(), self._of_future()
         for kind, evaluation in future.items():
             if evaluation.people < _PEOPLE_FOR_A_VERDICT:

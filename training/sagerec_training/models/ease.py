@@ -1,4 +1,4 @@
-"""EASE (Steck, 2019): each item is predicted from all others by one ridge regression, solved in closed form."""
+"""EASE (Steck, 2019): each item is predicted from all others by a ridge regression in closed form."""
 
 import numpy as np
 from pydantic import Field

@@ -97,8 +97,8 @@ class Trainer(ABC):
 
     @abstractmethod
     def fit(self, data: TrainingData) -> Learned | None:
-        """Called for the trial, if there is one, and then for all the data. The second call may go on from the
-        first. None means that the data has nothing for this model."""
+        """Called for the trial, if there is one, and then for all the data. The second call may go on
+        from the first. None means that the data has nothing for this model."""
 
 
 def trial_then_final(trainers: Mapping[str, Trainer], job: Job) -> Iterator[dict[str, Learned]]:

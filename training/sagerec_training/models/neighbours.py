@@ -38,7 +38,7 @@ def learned_neighbours(blocks: Iterable[Matrix], count: int, views: Sequence[str
 
 
 def user_item_matrix(histories: Histories, latest: int) -> sparse.csr_array:
-    """[users, items]: 1 for each of a user's `latest` liked items. The limit keeps products of it linear in the data."""
+    """[users, items]: 1 for each of a user's `latest` liked items. The limit bounds a product's cost."""
     items = histories.liked().items
     items = items.where(np.arange(len(items.values)) >= np.repeat(items.offsets[1:] - latest, items.lengths))
     ones = np.ones(len(items.values), np.float32)

@@ -96,7 +96,7 @@ class Examples:
 class RankerTrainer:
     """Like any model, a ranker is first tried without the test people's visits, and then takes them in.
 
-    It starts from the `prior` weights of some signals, and keeps them where there is too little to learn from.
+    It starts from the `prior` weights of some signals, and keeps them where there is little to learn from.
     """
 
     def __init__(self, prior: Mapping[str, float], seed: int) -> None:

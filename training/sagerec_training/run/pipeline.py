@@ -1,4 +1,4 @@
-"""From a dataset to an evaluated version: split, train a trial, replay and score it, train on all, assemble."""
+"""From a dataset to an evaluated version: split, train a trial, replay it, train on all, assemble."""
 
 import shutil
 import time
