@@ -5,12 +5,14 @@ from abc import abstractmethod
 import numpy as np
 
 from sagerec_index.live.activity import SiteState
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores
+from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.scorers.vector import UNLIKE_SHARE, VectorScores, scaled
 from sagerec_index.version.arrays import Array
 
 _LIKE_WEIGHT = 6.0
 _SAMPLED_USERS = 100
+_COMPARED_ITEMS = 200
+_SHARPNESS = {"near": 5, "nearest": 12}
 
 
 class PersonScorer(Scorer):
@@ -28,18 +30,31 @@ class PersonScorer(Scorer):
                 towards = self.items.vectors.results[self.name][np.array(rows)][:, : len(plain) - 1]
                 size = float(np.square(towards).sum(1).mean()) or 1
                 steered[:-1] += sign * _LIKE_WEIGHT / size * towards.mean(0)
-        return _PersonScores(self, context, plain, steered)
+        return _PersonScores(self, context, plain, steered, sequence)
 
     @abstractmethod
     def query(self, context: QueryContext, sequence: Array) -> Array:
         """[the model's columns], for a history of items that the model was trained on, oldest first."""
 
+    def closeness(self, sequence: Array, candidates: Array) -> Signals:
+        """Further signals for the ranker, from the candidates' vectors [rows, columns]."""
+        return {}
+
 
 class _PersonScores(VectorScores):
-    def signals(self, rows: Array) -> dict[str, Array | float]:
+    _scorer: PersonScorer
+
+    def __init__(
+        self, scorer: PersonScorer, context: QueryContext, plain: Array, steered: Array, sequence: Array
+    ) -> None:
+        super().__init__(scorer, context, plain, steered)
+        self._sequence = sequence
+
+    def signals(self, rows: Array) -> Signals:
         """Logits have no common zero, so each list's are counted from its best."""
-        logits = self.logits(rows)
-        return {f"{self._scorer.name}.logit": logits - logits.max(), f"{self._scorer.name}.known": 1}
+        logits, name = self.logits(rows), self._scorer.name
+        own: Signals = {f"{name}.logit": logits - logits.max(), f"{name}.known": 1}
+        return own | self._scorer.closeness(self._sequence, self._vectors(rows))
 
 
 class UserVectorScorer(PersonScorer):
@@ -60,6 +75,15 @@ class UserVectorScorer(PersonScorer):
             length = float(np.linalg.norm(query[:-1]))
         query[:-1] = scaled(now, length)
         return query
+
+    def closeness(self, sequence: Array, candidates: Array) -> Signals:
+        """A user's one vector blurs their interests. These soft maxima tell of a candidate close to any one item."""
+        width = self.files.model_width - 1
+        history, candidates = self.files.vectors[sequence[-_COMPARED_ITEMS:], :width], candidates[:, :width]
+        cosines = _unit(candidates) @ _unit(history).T
+        return {
+            f"{self.name}.{name}": np.log(np.exp(n * (cosines - 1)).sum(1)) for name, n in _SHARPNESS.items()
+        }
 
     def _messages(self, rows: Array) -> Array:
         """A version without the table has the items' own vectors stand in for it."""
@@ -86,3 +110,8 @@ class SequenceScorer(PersonScorer):
         assert self.files.network
         items = sequence[-int(self.files.tables["length"][0]) :].astype(np.int64)
         return self.files.network(items=items, person=person)[0]
+
+
+def _unit(vectors: Array) -> Array:
+    unit: Array = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[:, None]
+    return unit

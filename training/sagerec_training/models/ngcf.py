@@ -45,8 +45,8 @@ class NgcfLayer(nn.Module):
 class Ngcf(LightGcn):
     """A node's vector is its layers side by side."""
 
-    def __init__(self, nodes: int, settings: UserSettings) -> None:
-        super().__init__(nodes, settings)
+    def __init__(self, user_count: int, item_count: int, settings: UserSettings) -> None:
+        super().__init__(user_count, item_count, settings)
         self.hops = nn.ModuleList(
             NgcfLayer(self.layer_width(settings), settings.message_dropout, settings.own_embedding or hop > 0)
             for hop in range(settings.layers)
@@ -70,4 +70,5 @@ class Ngcf(LightGcn):
 
 
 class NgcfTrainer(LightGcnTrainer):
-    network_type = Ngcf
+    def network_type(self) -> type[LightGcn]:
+        return Ngcf

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu, normalize
 
 from sagerec_index.version.arrays import Ragged
 from sagerec_training.data.histories import Histories
-from sagerec_training.models.lightgcn.network import Laplacian, LightGcn
+from sagerec_training.models.lightgcn.network import InductiveLightGcn, Laplacian, LightGcn
 from sagerec_training.models.lightgcn.settings import UserSettings
 from sagerec_training.models.ngcf import Ngcf
 from sagerec_training.nn.bipartite import Bipartite
@@ -31,14 +31,14 @@ def test_the_product_and_its_gradient_match_the_dense_laplacian():
 
 @pytest.mark.parametrize("own", [True, False])
 def test_lightgcn_averages_powers_of_the_laplacian(own):
-    model = LightGcn(5, UserSettings(dimensions=8, layers=2, own_embedding=own))
+    model = LightGcn(2, 3, UserSettings(dimensions=8, layers=2, own_embedding=own))
     powers = [DENSE.matrix_power(n) @ model.embeddings.weight for n in range(0 if own else 1, 3)]
     torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.stack(powers).mean(0))
     assert len(list(model.parameters())) == 1
 
 
 def test_ngcf_joins_layers_that_hold_both_message_terms():
-    model = Ngcf(5, UserSettings(dimensions=24, layers=2).as_published("ngcf")).eval()
+    model = Ngcf(2, 3, UserSettings(dimensions=24, layers=2).as_published("ngcf")).eval()
     layers = [model.embeddings.weight]
     for layer in model.hops:
         layer.plain.data.normal_(), layer.affinity.data.normal_(), layer.bias.data.zero_()
@@ -48,17 +48,29 @@ def test_ngcf_joins_layers_that_hold_both_message_terms():
     torch.testing.assert_close(model(LAPLACIAN, torch.float32), torch.cat(layers, dim=1))
 
 
-def test_a_users_vector_is_the_sum_of_their_items_messages():
-    model = LightGcn(5, UserSettings(dimensions=8))
+def test_the_inductive_form_is_lightgcn_with_zeros_for_users():
+    whole, inductive = (
+        network(2, 3, UserSettings(dimensions=8)) for network in (LightGcn, InductiveLightGcn)
+    )
+    whole.embeddings.weight.data = torch.cat([torch.zeros(2, 8), inductive.embeddings.weight.data])
+    directions = (normalize(network(LAPLACIAN, torch.float32)) for network in (whole, inductive))
+    torch.testing.assert_close(*directions)
+    torch.testing.assert_close(whole.squared_lengths(), inductive.squared_lengths())
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("network", [LightGcn, InductiveLightGcn])
+def test_a_users_vector_is_the_sum_of_their_items_messages(network, layers):
+    model = network(2, 3, UserSettings(dimensions=8, layers=layers))
     messages = model.messages(LAPLACIAN)
-    torch.testing.assert_close(model(LAPLACIAN, torch.float32)[0], (messages[2] + messages[3]) / 2**0.5)
-    assert not messages[4].any()
+    torch.testing.assert_close(model(LAPLACIAN, torch.float32)[0], (messages[0] + messages[1]) / 2**0.5)
+    assert not messages[2].any()
 
 
 @pytest.mark.parametrize("kind", ["node_dropout", "message_dropout"])
 def test_dropout_acts_in_training_only(kind):
     torch.manual_seed(0)
-    model = Ngcf(5, UserSettings(dimensions=24, **{kind: 0.5}))
+    model = Ngcf(2, 3, UserSettings(dimensions=24, **{kind: 0.5}))
     assert not torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))
     model.eval()
     assert torch.equal(model(LAPLACIAN, torch.float32), model(LAPLACIAN, torch.float32))

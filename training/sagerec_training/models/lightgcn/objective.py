@@ -73,9 +73,5 @@ class Bpr(UserObjective):
         drawn = torch.randint_like(users, len(keys))
         negative_logits = shared.flatten().index_select(0, users * len(keys) + drawn)
         items = self.user_count + torch.cat([batch.positives, batch.negatives.items[drawn]])
-        sizes = (
-            self.network.embeddings.weight.square()
-            .sum(1)
-            .index_select(0, torch.cat([batch.users[users], items]))
-        )
+        sizes = self.network.squared_lengths().index_select(0, torch.cat([batch.users[users], items]))
         return softplus(negative_logits - logits) + _L2_PENALTY / 2 * sizes.view(3, -1).sum(0)

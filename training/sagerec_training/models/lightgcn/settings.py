@@ -20,6 +20,8 @@ class UserSettings(Strict):
     """How many numbers a user's or item's final vector has. NGCF divides them among its layers."""
     layers: int = Field(3, ge=1, le=6)
     """How many hops of the graph reach each user's and item's vector."""
+    user_embeddings: bool = False
+    """Whether LightGCN learns an embedding for each user, beside those of the items. NGCF always does."""
     own_embedding: bool = False
     """Whether a node's embedding is part of its own vector, or only reaches it through its neighbours."""
     node_dropout: float = Field(0, ge=0, lt=1)
@@ -35,6 +37,7 @@ class UserSettings(Strict):
         dropout, dimensions = (0.1, 256) if name == "ngcf" else (0, 64)
         return self.unless_set(
             dimensions=dimensions,
+            user_embeddings=True,
             own_embedding=True,
             node_dropout=dropout,
             message_dropout=dropout,

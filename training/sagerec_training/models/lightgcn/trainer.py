@@ -11,7 +11,7 @@ from sagerec_training.data.histories import Histories
 from sagerec_training.data.questions import Questions, later_items
 from sagerec_training.models.interface import Job, Learned
 from sagerec_training.models.lightgcn.batches import UserBatch, user_batches
-from sagerec_training.models.lightgcn.network import Laplacian, LightGcn
+from sagerec_training.models.lightgcn.network import InductiveLightGcn, Laplacian, LightGcn
 from sagerec_training.models.lightgcn.objective import Bpr, UserObjective, UserSoftmax
 from sagerec_training.nn.bipartite import Bipartite
 from sagerec_training.nn.loop import Schedule
@@ -27,22 +27,25 @@ class UserGraph(NamedTuple):
 
 
 class LightGcnTrainer(NeuralTrainer[UserGraph]):
-    network_type = LightGcn
     objective: UserObjective
+    continued_steps = continued_rate = 1.0
 
     def __init__(self, name: str, job: Job, runtime: Runtime) -> None:
         super().__init__(name, job, runtime)
         histories, settings = job.final.histories, job.settings.users
         self.settings = settings = settings.as_published(name) if job.settings.recipe == "paper" else settings
-        network = self.network_type(histories.user_count + histories.item_count, settings)
+        network = self.network_type()(histories.user_count, histories.item_count, settings)
         self.objective = _OBJECTIVES[settings.loss](network, histories.user_count, runtime.matmul_dtype)
         self.objective.to(runtime.device)
         steps = (
-            160 * self.objective.step_factor * math.sqrt(max(1, histories.user_count / settings.batch_size))
+            120 * self.objective.step_factor * math.sqrt(max(1, histories.user_count / settings.batch_size))
         )
         self.schedule = Schedule(
             settings.steps or round(steps), settings.learning_rate, network_share=0.03, checks=5, patience=2
         )
+
+    def network_type(self) -> type[LightGcn]:
+        return LightGcn if self.settings.user_embeddings else InductiveLightGcn
 
     def graph_of(self, histories: Histories) -> UserGraph:
         bipartite = Bipartite.of(histories, self.runtime.device)
@@ -63,7 +66,7 @@ class LightGcnTrainer(NeuralTrainer[UserGraph]):
 
     def learned(self, graph: UserGraph, is_trial: bool) -> Learned:
         queries, vectors = self._served(graph)
-        messages = self.objective.network.messages(graph.laplacian)[self.objective.user_count :]
+        messages = self.objective.network.messages(graph.laplacian)
         tables = {"queries": queries.cpu().numpy(), "messages": messages.cpu().numpy()}
         return Learned.of_graph("users", vectors.cpu().numpy(), self.curve, tables)
 
