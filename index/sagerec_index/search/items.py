@@ -88,11 +88,9 @@ class ItemSearch:
         touched = (
             {*catalogue.edited, *catalogue.hidden, *self._replaced} if changes is None else changes.touched
         )
-        retitled = {}
-        for row in touched:
-            if (
-                row in catalogue.edited or row in catalogue.hidden or row in self._replaced
-            ):  # or only restocked
+        retitled: dict[int, tuple[str, str]] = {}
+        for row in touched:  # most are only restocked
+            if row in catalogue.edited or row in catalogue.hidden or row in self._replaced:
                 retitled |= self._retire(row)
         if retitled:
             self._add(retitled)

@@ -196,7 +196,7 @@ class NumberColumn(Column):
             return holds
         bounds = self.bounds.data
         rank = 1 + bisect_left(bounds, value) + bisect_right(bounds, value)
-        holds = compare(self.ranks, rank)
+        holds = np.asarray(compare(self.ranks, rank))
         if self.used[0] and compare(0, rank):
             holds &= self.present(rows)
         if rank % 2 and self.used[rank]:
