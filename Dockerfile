@@ -4,6 +4,8 @@
 
 FROM python:3.11-slim AS base
 ENV PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore SAGEREC_STORE=/store
+# Numba keeps its compiled loops here, because the rest of the image may be read-only.
+ENV NUMBA_CACHE_DIR=/tmp/numba
 # Only their owner can read versions, so every image has the same user.
 RUN useradd --uid 10001 --user-group --create-home sagerec && install -d -o sagerec -g sagerec /store
 RUN pip install --upgrade 'pip>=26.3'

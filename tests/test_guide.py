@@ -114,5 +114,5 @@ def test_every_command_of_the_guide_does_what_it_says(tmp_path):
         assert "undecided" in reader.run().lower()
         reader.run()
         log = reader.start()
-        wait_until(lambda: "Kept" in log.read_text())
+        wait_until(lambda: "next_run" in log.read_text())
         assert reader.commands == []

@@ -53,7 +53,7 @@ def test_train_reports_what_it_read_and_how_it_compares(trained, cli):
     arguments, run = trained
     figures = cli("evaluate", "--json", *arguments[-2:]).json()["items"]["methods"]
     assert "2,400 interactions, 200 users, 120 items" in run.stdout
-    for method in ("multisage", "popularity", "item kNN"):
+    for method in ("sagerec", "without the ranker", "popularity", "item kNN"):
         row = next(line for line in run.stdout.splitlines() if line.startswith(f"{method}  "))
         assert f"{figures[method]['hit_rate']['value']:.3f}" in row
     assert "coverage" in cli("evaluate", *arguments[-2:]).out

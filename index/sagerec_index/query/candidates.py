@@ -10,8 +10,9 @@ import numpy as np
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import TREND_MODEL
-from sagerec_index.scorers.interface import FEW_BARRED, QueryContext, Scorer, Scores, Signals
-from sagerec_index.version.arrays import Array, distinct, largest, without
+from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.sparse import distinct, without
+from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.trends import HOUR, SPANS
 
 Block = tuple[Array, Array]
@@ -39,7 +40,7 @@ class Search:
         yield head
         if self.among is not None:
             return
-        given, floor = distinct(self.context.barred, head[0]), head[1].min(initial=np.inf)
+        given, floor = distinct(head[0]), head[1].min(initial=np.inf)
         for source in (self._model, self._scores_of(TREND_MODEL)):
             length, has_more = _FIRST_LENGTH, True
             while has_more:
@@ -55,7 +56,7 @@ class Search:
     def head(self) -> Block:
         if self.ranker is None:
             rows = self._admitted() if self.among is not None else self._best_of(self._model, _FIRST_LENGTH)
-            return self._ordered(without(rows, self.context.barred), self._model)
+            return self._ordered(rows, self._model)
         rows = self.candidates()
         if not len(rows):
             return rows, np.empty(0, np.float32)
@@ -65,20 +66,19 @@ class Search:
         for scores in self.scores.values():
             if (steering := scores.steering(rows)) is not None:
                 logits += steering
-        return _by_logit(rows, logits + self.selection.boosts(rows))
+        if self.selection.gains:
+            logits += self.selection.boosts(rows)
+        return _by_logit(rows, logits)
 
     def candidates(self) -> Array:
         """The rows that the ranker sees, in ascending order."""
-        barred = self.context.barred
         if self.among is not None:
-            return without(self._admitted(), barred)
-        found = [
-            rows if len(barred) <= FEW_BARRED else without(rows, barred)[:count]
-            for group in self.selection.groups
-            for scores in self.scores.values()
-            for rows, count in scores.candidates(group, len(barred))
-        ]
-        return without(distinct(*found), barred)
+            return self._admitted()
+        found = []
+        for group in self.selection.groups:
+            for scores in self.scores.values():
+                found += scores.candidates(group)
+        return without(distinct(*found), self.context.barred)
 
     def admitted_of(self, rows: Sequence[int]) -> list[int]:
         """Those that may be results, each once and in their order."""
@@ -97,8 +97,7 @@ class Search:
 
     def alone(self, model: str, count: int) -> Array:
         """The first rows of one model's own list, at much less cost than a search of its own."""
-        barred = self.context.barred
-        rows = without(self._scores_of(model).best(self.selection.eligible, count + len(barred)), barred)
+        rows = self._scores_of(model).best(self.selection.eligible, count)
         if len(rows) < count and model != TREND_MODEL:
             rest = self.alone(TREND_MODEL, 2 * count)
             rows = np.concatenate([rows, rest[~np.isin(rest, rows)]])
@@ -107,8 +106,8 @@ class Search:
     @cached_property
     def scores(self) -> dict[str, Scores]:
         """Of the models that have something to say."""
-        found = ((name, scorer.scores(self.context)) for name, scorer in self.scorers.items())
-        return {name: scores for name, scores in found if scores is not None}
+        context = self.context
+        return {name: scores for name, scorer in self.scorers.items() if (scores := scorer.scores(context))}
 
     @cached_property
     def _model(self) -> Scores:
@@ -122,12 +121,9 @@ class Search:
 
     def _admitted(self) -> Array:
         assert self.among is not None
-        admitted: Array = self.among[self.selection.eligible.mask[self.among]]
-        return admitted
+        return without(self.among[self.selection.eligible.mask[self.among]], self.context.barred)
 
-    def _best_of(self, source: Scores, length: int) -> Array:
-        """Barred rows come on top of `length`."""
-        count = length + len(self.context.barred)
+    def _best_of(self, source: Scores, count: int) -> Array:
         rows = distinct(*(source.best(group, count) for group in self.selection.groups))
         if len(rows) > count:
             rows = np.sort(rows[largest(source.of(rows) + self.selection.boosts(rows), count)])

@@ -10,8 +10,9 @@ from sagerec_index.live.catalogue import LiveCatalogue
 from sagerec_index.schema.events import LoggedEvent
 from sagerec_index.schema.manifest import TREND_MODEL
 from sagerec_index.scorers.interface import OwnItems, QueryContext, Question
+from sagerec_index.scorers.sparse import by_latest, without
 from sagerec_index.version.arrays import Array
-from sagerec_index.version.events import EVENT, SECOND, already_known, from_log, history_of, in_order
+from sagerec_index.version.events import EVENT, SECOND, already_known, from_log, history_of, in_order, joined
 from sagerec_index.version.neighbours import View
 from sagerec_index.version.trends import Clock
 from sagerec_index.version.version import Version
@@ -90,13 +91,12 @@ def past_of(version: Version, catalogue: LiveCatalogue, log: PersonLog) -> Past:
     parts = [stored.events[row] for row in users]
     if not log.events and len(parts) < 2:
         return Past(user, parts[0] if parts else _NO_EVENTS)
-    rows = np.array(
-        [-1 if (row := catalogue.row(event.item_id)) is None else row for event in log.events], int
-    )
-    events, live = np.concatenate([_NO_EVENTS, *parts]), from_log(stored.rules, log.events, rows)[rows >= 0]
-    if len(events) and len(live):
+    known = [(event, row) for event in log.events if (row := catalogue.row(event.item_id)) is not None]
+    rows = np.array([row for _, row in known], np.intp)
+    events, live = joined(_NO_EVENTS, *parts), from_log(stored.rules, [event for event, _ in known], rows)
+    if len(without(events["item"].astype(np.intp), np.sort(rows))) < len(events):
         live = live[~already_known(live, np.zeros(len(live), int), events, np.zeros(len(events), int))]
-    return Past(user, in_order(np.concatenate([events, live])), is_stored=False)
+    return Past(user, in_order(joined(events, live)), is_stored=False)
 
 
 def context_of(
@@ -136,7 +136,9 @@ def context_of(
         unliked=list(subject.unlike),
     )
     if past.user is not None and (history or subject.unlike or not past.is_stored):
-        context.stored = np.unique(_verdicts(version.interactions.events[past.user])[0]["item"])
+        context.stored = by_latest(
+            _verdicts(version.interactions.events[past.user])[0]["item"].astype(np.intp)
+        )[0]
     if not context.views:
         context.question, context.model = "trending", TREND_MODEL
     elif subject.basket and has_baskets:
@@ -150,7 +152,7 @@ def _verdicts(events: Array) -> tuple[Array, Array]:
     if events["weight"].all():
         return events, _NO_ROWS
     history = history_of(events)
-    return events[history.is_liked], events["item"][history.firsts[history.weights == 0]]
+    return events.compress(history.is_liked), events["item"][history.firsts[history.weights == 0]]
 
 
 def _own_items(clock: Clock, liked: Array, history: list[int]) -> tuple[OwnItems | None, int]:
@@ -164,11 +166,9 @@ def _own_items(clock: Clock, liked: Array, history: list[int]) -> tuple[OwnItems
     if history:
         starts_visit[max(1, len(items)) :] = True
         items, ages = np.concatenate([items, history]), np.concatenate([ages, np.zeros(len(history))])
-    distinct, from_end, places = np.unique(items[::-1], return_index=True, return_inverse=True)
-    order = (-from_end).argsort()
-    own = OwnItems(distinct[order], order.argsort()[places[::-1]], ages, starts_visit.cumsum())
+    own = OwnItems(*by_latest(items), ages, starts_visit.cumsum())
     at_last = 1 if history else len(times) - times.searchsorted(times[-1])
-    return own, int(np.count_nonzero(from_end < at_last))
+    return own, len(own.rows) - int(own.event_items[-at_last:].min())
 
 
 def _seeds(taken: Array, is_ordered: bool, like: list[int]) -> View:
@@ -183,7 +183,7 @@ def _seeds(taken: Array, is_ordered: bool, like: list[int]) -> View:
 
 def _views(taken: Array, is_ordered: bool, like: list[int], last_size: int) -> dict[str, View]:
     """Likes count as the latest visit."""
-    rows = np.append(taken[~np.isin(taken, like)], like) if like else taken
+    rows = np.append(without(taken, np.sort(like)), like) if like else taken
     rows = rows[-(_MAX_ALL if is_ordered else _MAX_UNORDERED) :]
     if not len(rows):
         return {}
@@ -193,7 +193,8 @@ def _views(taken: Array, is_ordered: bool, like: list[int], last_size: int) -> d
         last = recent[-(len(like) or last_size) :]
         # Items of one moment have no order among themselves, so they share their ranks' weights.
         weights = _BY_RANK[-len(recent) :].copy()
-        weights[-len(last) :] = weights[-len(last) :].mean()
+        if len(last) > 1:
+            weights[-len(last) :] = weights[-len(last) :].sum() / len(last)
         views |= {
             "recent": View(recent, weights),
             "last": View(last, np.full(len(last), 1 / len(last), np.float32)),

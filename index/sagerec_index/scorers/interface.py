@@ -1,7 +1,6 @@
 """What every served model does: for a query's context, it proposes candidates and scores rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
@@ -21,8 +20,7 @@ Question = Literal["similar", "cold", "recommend", "repeat", "basket", "trending
 Signals = dict[str, Array | float]
 """What the ranker learns from, by name: a number for each row, or one for all."""
 
-FEW_BARRED = 3
-"""With no more barred rows than this, candidates are taken as they come, and need no order."""
+_CANDIDATES = 30
 
 
 class OwnItems(NamedTuple):
@@ -76,7 +74,7 @@ class Scores(ABC):
 
     @abstractmethod
     def best(self, eligible: Eligible, count: int) -> Array:
-        """At most `count` eligible rows, best first. Fewer mean that the model knows no others."""
+        """Up to `count` eligible rows that aren't barred, best first. Fewer mean that it knows no others."""
 
     @abstractmethod
     def of(self, rows: Array) -> Array:
@@ -85,9 +83,9 @@ class Scores(ABC):
     @abstractmethod
     def signals(self, rows: Array) -> Signals: ...
 
-    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        """For the ranker: rows, best first, and how many are wanted once up to `spare` have been barred."""
-        yield self.best(eligible, spare + 30), 30
+    def candidates(self, eligible: Eligible) -> list[Array]:
+        """Lists of eligible rows for the ranker. They may repeat a row, or hold a barred one."""
+        return [self.best(eligible, _CANDIDATES)]
 
     def steering(self, rows: Array) -> Array | None:
         """[rows]: what likeness, masks and dislikes add to the ranker's logits."""

@@ -1,19 +1,17 @@
 """Serves the models that give each item a few neighbours with weights, such as pair counts and EASE."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
-from sagerec_index.version.neighbours import Neighbours, SparseSums
+from sagerec_index.version.neighbours import Neighbours
 from sagerec_index.version.version import Version
 
-_CANDIDATES = 30
 # These are logits, like the weights of content in scorers/vector.py.
 AUDIENCE_WEIGHT = 12.0
 _FAME_WEIGHT = 0.6  # for each unit of the log of an item's takers
@@ -30,43 +28,40 @@ class NeighbourScorer(Scorer):
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         super().__init__(files, version, items)
         self.views: list[str] = files.described.facts["views"]
-        self.scale = np.float32(files.described.facts["scale"])
+        self.scale: float = files.described.facts["scale"]
         self.table = Neighbours.of(files.tables) if files.tables else None
 
     def scores(self, context: QueryContext) -> Scores | None:
         """A model without tables reads the pairs that are counted from the latest events, as they arrive."""
         if not context.views:
             return None
-        names = [name for name in context.views if name in self.views] or ["all"]
-        table, views = self.table or context.site.pairs, [context.views[name] for name in names]
-        return _NeighbourScores(self, names, table.summed(views, self.items.catalogue.size))
+        table, size, views = self.table or context.site.pairs, self.items.catalogue.size, context.views
+        names = self.views if len(views) > 1 else ["all"]
+        return _NeighbourScores(self, context, {n: SparseSums.over(table, views[n], size) for n in names})
 
     def warm_up(self, site: SiteState) -> None:
         self.table or site.pairs  # noqa: B018 (they are counted at their first use)
 
 
 class _NeighbourScores(Scores):
-    def __init__(self, scorer: NeighbourScorer, views: list[str], sums: SparseSums) -> None:
-        self._scorer, self._views, self._sums = scorer, views, sums
-        self._main = views.index(scorer.views[0]) if scorer.views[0] in views else 0
+    def __init__(self, scorer: NeighbourScorer, context: QueryContext, sums: dict[str, SparseSums]) -> None:
+        """`sums` is by view, and the first is the one to rank by."""
+        self._scorer, self._context, self._sums = scorer, context, sums
+        self._main = next(iter(sums.values()))
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        return self._sums.best(self._main, eligible.mask, count)
+        return self._main.best(eligible.mask, self._context.barred, count)
 
     def of(self, rows: Array) -> Array:
-        logits: Array = self._squeezed(rows)[self._main]
-        return logits
-
-    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        yield self._sums.best(self._main, eligible.mask, spare + _CANDIDATES), _CANDIDATES
+        return self._squeezed(self._main, rows)
 
     def signals(self, rows: Array) -> Signals:
-        squeezed = self._squeezed(rows)
-        return {f"{self._scorer.name}.{view}": squeezed[place] for place, view in enumerate(self._views)}
+        name = self._scorer.name
+        return {f"{name}.{view}": self._squeezed(sums, rows) for view, sums in self._sums.items()}
 
-    def _squeezed(self, rows: Array) -> Array:
+    def _squeezed(self, sums: SparseSums, rows: Array) -> Array:
         """Like a logarithm, but it takes zero and negative weights too."""
-        squeezed: Array = np.arcsinh(self._sums.at(rows) / self._scorer.scale)
+        squeezed: Array = np.arcsinh(sums.at(rows, 1 / self._scorer.scale))
         return squeezed
 
 
@@ -77,20 +72,17 @@ class AudienceScorer(NeighbourScorer):
         if not context.views or not (context.likeness or context.model == self.name):
             return None
         assert self.table
-        return _AudienceScores(self, context, self.table.summed([context.seeds], self.items.catalogue.size))
+        sums = SparseSums.over(self.table, context.seeds, self.items.catalogue.size)
+        return _AudienceScores(self, context, {"all": sums})
 
 
 class _AudienceScores(_NeighbourScores):
-    def __init__(self, scorer: NeighbourScorer, context: QueryContext, sums: SparseSums) -> None:
-        super().__init__(scorer, ["all"], sums)
-        self._context = context
-
     def signals(self, rows: Array) -> Signals:
         return {}
 
     def steering(self, rows: Array) -> Array:
         context, version = self._context, self._scorer.version
-        steering: Array = self._sums.at(rows)[0] * (AUDIENCE_WEIGHT * context.likeness)
+        steering = self._main.at(rows, AUDIENCE_WEIGHT * context.likeness)
         if context.crowd == 1 and version.content_width:
             return steering
         takers = context.site.trends.counts[:, -1]

@@ -77,7 +77,7 @@ class UserVectorScorer(PersonScorer):
         return query
 
     def closeness(self, sequence: Array, candidates: Array) -> Signals:
-        """A user's one vector blurs their interests. These soft maxima tell of a candidate close to any one item."""
+        """One vector blurs a user's interests. These soft maxima tell of closeness to any one item."""
         width = self.files.model_width - 1
         history, candidates = self.files.vectors[sequence[-_COMPARED_ITEMS:], :width], candidates[:, :width]
         cosines = _unit(candidates) @ _unit(history).T

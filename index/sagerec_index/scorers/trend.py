@@ -1,6 +1,5 @@
 """Serves what the whole site is taking, as a blend of its trends."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.schema.manifest import TREND_MODEL
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.sparse import first_admitted, without
 from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.models import ModelFiles
 from sagerec_index.version.trends import HOUR, SPANS, Trends
@@ -43,7 +43,7 @@ class TrendScorer(Scorer):
         # Another blend, such as plain popularity, would only repeat the trend's signals.
         if self.name != TREND_MODEL and self.name != context.model:
             return None
-        return _TrendScores(self.standings(context.site.trends), self.items.catalogue.size, not context.views)
+        return _TrendScores(self.standings(context.site.trends), self.items.catalogue.size, context)
 
     def warm_up(self, site: SiteState) -> None:
         if self.name == TREND_MODEL:
@@ -60,14 +60,14 @@ class TrendScorer(Scorer):
 
 
 class _TrendScores(Scores):
-    def __init__(self, standings: _Standings, size: int, is_alone: bool) -> None:
-        self._standings, self._size, self._is_alone = standings, size, is_alone
+    def __init__(self, standings: _Standings, size: int, context: QueryContext) -> None:
+        self._standings, self._size, self._context = standings, size, context
 
     def best(self, eligible: Eligible, count: int) -> Array:
         rows = self._head("blend", eligible, count)
         if len(rows) == count:
             return rows
-        rows = np.flatnonzero(eligible.mask[: self._size])
+        rows = without(np.flatnonzero(eligible.mask[: self._size]), self._context.barred)
         return rows[largest(self.of(rows), count)]
 
     def of(self, rows: Array) -> Array:
@@ -75,17 +75,13 @@ class _TrendScores(Scores):
         logits: Array = signals[np.minimum(rows, len(signals) - 1), _BLEND]
         return logits
 
-    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        if self._is_alone:
-            yield self.best(eligible, spare + _CANDIDATES_ALONE), _CANDIDATES_ALONE
-            return
-        for name, count in _CANDIDATES.items():
-            yield self._head(name, eligible, spare + count), count
+    def candidates(self, eligible: Eligible) -> list[Array]:
+        if not self._context.views:
+            return [self.best(eligible, _CANDIDATES_ALONE)]
+        return [self._head(name, eligible, count) for name, count in _CANDIDATES.items()]
 
     def signals(self, rows: Array) -> Signals:
         return dict(zip(_SIGNALS, self._standings.signals.take(rows, 0, mode="clip").T, strict=True))
 
     def _head(self, name: str, eligible: Eligible, count: int) -> Array:
-        rows = self._standings.heads[name]
-        found: Array = rows[eligible.mask.take(rows).nonzero()[0][:count]]
-        return found
+        return first_admitted(self._standings.heads[name], eligible.mask, self._context.barred, count)

@@ -1,7 +1,6 @@
 """Serves the graph models: a logit is the product of two vectors, plus a bonus for a few items."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from math import log1p, sqrt
 
 import numpy as np
@@ -12,10 +11,11 @@ from sagerec_index.live.vectors import PatchedTable
 from sagerec_index.query.eligible import Eligible
 from sagerec_index.query.filters import Mask
 from sagerec_index.schema.requests import MAX_RESULTS
-from sagerec_index.scorers.interface import FEW_BARRED, QueryContext, Scorer, Scores, Signals
-from sagerec_index.version.arrays import Array, Ragged, distinct, largest
+from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.sparse import SparseSums, distinct, without
+from sagerec_index.version.arrays import Array, Ragged, largest
 from sagerec_index.version.models import ModelFiles
-from sagerec_index.version.neighbours import Neighbours, SparseSums, View
+from sagerec_index.version.neighbours import Neighbours, View
 from sagerec_index.version.version import Version
 
 # Scores are logits, and so are these. The first two are reached at likeness 1.
@@ -25,6 +25,7 @@ _STEERING_WEIGHT = 8.0
 UNLIKE_SHARE = 0.5
 _SEEDS_WITH_BONUSES = 30
 _CANDIDATES = 50
+_FEW_BARRED = 3
 
 
 class VectorScores(Scores):
@@ -40,21 +41,20 @@ class VectorScores(Scores):
         self._series = self._series_bonuses() if self._leads and context.likeness else None
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        rows = distinct(*self._sources(eligible, count, MAX_RESULTS))
-        found: Array = rows[largest(self.of(rows), count)]
-        return found
+        return self._best(eligible, count, spare=len(self._context.barred))
 
     def of(self, rows: Array) -> Array:
         # Unlike a matrix product, this gives equal vectors equal scores, wherever they stand.
         logits: Array = np.vecdot(self._vectors(rows), self.vector)
-        return logits if self._series is None else logits + self._series.at(rows)[0]
+        return logits if self._series is None else logits + self._series.at(rows)
 
-    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
-        if self._leads and spare > FEW_BARRED:
-            # A long history rarely fills a model's top, and a search slows with every row that it keeps.
-            yield self.best(eligible, min(spare, 2 * _CANDIDATES) + _CANDIDATES), _CANDIDATES
-        elif self._leads:
-            yield from ((rows, len(rows)) for rows in self._sources(eligible, _CANDIDATES, _CANDIDATES // 2))
+    def candidates(self, eligible: Eligible) -> list[Array]:
+        if not self._leads:
+            return []
+        if (barred := len(self._context.barred)) <= _FEW_BARRED:
+            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2)
+        # A long history rarely fills a model's top, and a search slows with every row that it keeps.
+        return [self._best(eligible, _CANDIDATES, spare=min(barred, 2 * _CANDIDATES))]
 
     def signals(self, rows: Array) -> Signals:
         return {f"{self._scorer.name}.logit": self.logits(rows)}
@@ -66,18 +66,24 @@ class VectorScores(Scores):
         added = self.vector.copy()
         added[: len(self._plain)] -= context.crowd * self._plain
         steering: Array = self._vectors(rows) @ added
-        return steering if self._series is None else steering + self._series.at(rows)[0]
+        return steering if self._series is None else steering + self._series.at(rows)
 
     def logits(self, rows: Array) -> Array:
         """[rows]: with no option applied."""
         logits: Array = self._vectors(rows)[:, : len(self._plain)] @ self._plain
         return logits
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> Iterator[Array]:
+    def _best(self, eligible: Eligible, count: int, spare: int) -> Array:
+        """The search finds `spare` more rows, to make up for barred ones."""
+        rows = without(distinct(*self._sources(eligible, count + spare, MAX_RESULTS)), self._context.barred)
+        return rows.take(largest(self.of(rows), count))
+
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> list[Array]:
         """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
-        yield eligible.nearest(self._scorer.name, self._table, self.vector, nearest)
+        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest)]
         if self._series is not None:
-            yield self._series.best(0, eligible.mask, with_bonus)
+            found.append(self._series.best(eligible.mask, self._context.barred, with_bonus))
+        return found
 
     def _vectors(self, rows: Array) -> Array:
         if self._gathered is None or self._gathered[0] is not rows:
@@ -85,17 +91,15 @@ class VectorScores(Scores):
         return self._gathered[1]
 
     def _series_bonuses(self) -> SparseSums | None:
-        seeds, bonus, gains = (
-            _strongest(self._context.seeds),
-            self._context.likeness * SERIES_BONUS,
-            defaultdict[int, float](float),
-        )
+        seeds, bonus = _strongest(self._context.seeds), self._context.likeness * SERIES_BONUS
+        gains: dict[int, float] = defaultdict(float)
         for seed, share in zip(seeds.rows.tolist(), seeds.weights.tolist(), strict=True):
             for row, agreement in self._scorer.items.series.of(seed).items():
                 gains[row] += agreement * share * bonus
-        rows = sorted(gains)
         return (
-            SparseSums(np.array(rows), np.array([[gains[row] for row in rows]], np.float32)) if rows else None
+            SparseSums.of(np.array(list(gains)), np.array(list(gains.values()), np.float32))
+            if gains
+            else None
         )
 
     def _with_content(self, query: Array) -> Array:
@@ -119,9 +123,7 @@ class ItemVectorScorer(Scorer):
         super().__init__(files, version, items)
         tables = files.tables
         self.sharpness, self.popularity_weight = tables["weights"].tolist()
-        self.links = Neighbours(
-            Ragged(tables["link_offsets"], tables["link_rows"]), tables["link_bonuses"], is_sorted=False
-        )
+        self.links = Neighbours(Ragged(tables["link_offsets"], tables["link_rows"]), tables["link_bonuses"])
 
     def scores(self, context: QueryContext) -> "ItemVectorScores":
         queries, tables = self.items.vectors.queries, self.files.tables
@@ -150,16 +152,16 @@ class ItemVectorScores(VectorScores):
 
     def __init__(self, scorer: ItemVectorScorer, context: QueryContext, plain: Array, steered: Array) -> None:
         super().__init__(scorer, context, plain, steered)
-        self._evidence = scorer.links.summed([_strongest(context.seeds)], scorer.items.catalogue.size)
+        self._evidence = SparseSums.over(scorer.links, _strongest(context.seeds), scorer.items.catalogue.size)
 
     def of(self, rows: Array) -> Array:
-        logits: Array = super().of(rows) + self._context.crowd * self._evidence.at(rows)[0]
+        logits: Array = super().of(rows) + self._evidence.at(rows, self._context.crowd)
         return logits
 
-    def candidates(self, eligible: Eligible, spare: int) -> Iterator[tuple[Array, int]]:
+    def candidates(self, eligible: Eligible) -> list[Array]:
         # For a stranger only a mask gives the model something to look for.
-        if self._context.views or (self._context.mask and not self._context.strict):
-            yield from super().candidates(eligible, spare)
+        has_aim = self._context.views or (self._context.mask and not self._context.strict)
+        return super().candidates(eligible) if has_aim else []
 
     def signals(self, rows: Array) -> Signals:
         context, name, width = self._context, self._scorer.name, len(self._plain)
@@ -167,7 +169,7 @@ class ItemVectorScores(VectorScores):
             return {}
         vectors, evidence, everything = (
             self._vectors(rows),
-            self._evidence.at(rows)[0],
+            self._evidence.at(rows),
             context.views["all"].rows,
         )
         signals: Signals = {
@@ -192,9 +194,9 @@ class ItemVectorScores(VectorScores):
             signals["content.likeness"] = vectors[:, width:] @ content
         return signals
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> Iterator[Array]:
-        yield from super()._sources(eligible, nearest, with_bonus)
-        yield self._evidence.best(0, eligible.mask, with_bonus)
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> list[Array]:
+        linked = self._evidence.best(eligible.mask, self._context.barred, with_bonus)
+        return [*super()._sources(eligible, nearest, with_bonus), linked]
 
 
 def _strongest(seeds: View) -> View:

@@ -49,26 +49,8 @@ def largest(values: Array, count: int) -> Array:
     parted = costs.copy()
     parted.partition(count - 1)
     places = (costs <= parted[count - 1]).nonzero()[0]
-    return places.take(costs[places].argsort(kind="stable")[:count])
-
-
-def distinct(*rows: Array) -> Array:
-    """In ascending order. For a few hundred rows it takes a third of the time of `np.unique`."""
-    joined = np.concatenate(rows)
-    joined.sort()
-    is_first = np.ones(len(joined), bool)
-    np.not_equal(joined[1:], joined[:-1], out=is_first[1:])
-    return joined[is_first]
-
-
-def without(rows: Array, barred: Array) -> Array:
-    """`barred` is in ascending order."""
-    if not len(barred):
-        return rows
-    kept: Array = rows[
-        rows != (barred.take(barred.searchsorted(rows), mode="clip") if len(barred) > 1 else barred)
-    ]
-    return kept
+    found: Array = places[costs[places].argsort(kind="stable")[:count]]
+    return found
 
 
 def scramble(hashes: Array, seed: int = 0) -> Array:

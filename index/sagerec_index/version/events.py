@@ -46,6 +46,7 @@ EVENT = np.dtype(
     ],
     align=True,
 )
+_BYTES = np.dtype((np.void, EVENT.itemsize))
 
 
 def label(text: str | None) -> int:
@@ -121,7 +122,12 @@ class History(NamedTuple):
 
 def in_order(events: Array) -> Array:
     """One person's events by time, with a bad verdict after the others of its time."""
-    return events[np.lexsort((events["kind"] * (events["kind"] >= Kind.RETURN), events["time"]))]
+    return events.take(np.lexsort((events["kind"] * (events["kind"] >= Kind.RETURN), events["time"])))
+
+
+def joined(*events: Array) -> Array:
+    """As `np.concatenate`, which takes longer to compare the records' fields than to copy a history."""
+    return np.concatenate([part.view(_BYTES) for part in events]).view(EVENT)
 
 
 def history_of(events: Array, users: Array | None = None) -> History:

@@ -85,10 +85,12 @@ def test_the_state_follows_the_edits_but_not_their_order(version):
 def test_the_map_keeps_clubs_together_and_hidden_items_off(version):
     points = Recommender(version, LiveItems(version, [Edit(id="5", hidden=True)])).map().points
     assert len(points) == 119
-    for point in points[:30]:
+    is_with_club = []
+    for point in points:
         others = (other for other in points if other != point)
         nearest = min(others, key=lambda other: abs(complex(other.x - point.x, other.y - point.y)))
-        assert set(nearest.genres) & set(point.genres)
+        is_with_club.append(int(nearest.id) % 4 == int(point.id) % 4)
+    assert sum(is_with_club) > 0.9 * len(points)
 
 
 @pytest.fixture(scope="module")

@@ -59,9 +59,9 @@ def test_a_history_follows_the_stored_items_and_moves_those_that_it_names(recomm
 
 def test_dislikes_alone_give_popular_items_unlike_them(recommender):
     answer = recommender.answer(RecommendQuery(unlike=["0", "4"]))
-    popular = [item.id for item in recommender.answer(TrendingQuery(k=40)).items]
+    popular = [item.id for item in recommender.answer(TrendingQuery(k=45, not_genre=["Comedy"])).items]
     assert answer.model == "popular"
-    assert all(item.id in popular and "Comedy" not in item.genres for item in answer.items)
+    assert {item.id for item in answer.items} <= set(popular)  # the more popular half of the other clubs
 
 
 def test_an_item_is_trending_only_while_several_people_take_it(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.neighbours import Neighbours, View
 from sagerec_index.version.trends import DAY, HOUR, SPANS
 from sagerec_training.data.splits import TrainingData
@@ -23,7 +24,9 @@ def weights_of(learned, data):
     """[items, items], by the items' numbers."""
     table, size = Neighbours.of(learned.tables), len(data.item_ids)
     rows = np.array([data.item_ids.row(str(n)) for n in range(size)])
-    return np.vstack([table.summed([View(row, np.ones(1))], size).at(rows) for row in rows[:, None]])
+    return np.vstack(
+        [SparseSums.over(table, View(row, np.ones(1, np.float32)), size).at(rows) for row in rows[:, None]]
+    )
 
 
 def took(events):

@@ -103,10 +103,10 @@ def _without_self(block: Matrix, start: int) -> Matrix:
 
 
 def _largest_in_rows(block: Matrix, count: int) -> tuple[Array, Array, Array]:
-    """Each row's length, then the kept columns in ascending order, and their weights."""
+    """Each row's length, then the kept columns, and their weights."""
     if isinstance(block, np.ndarray):
         count = min(count, block.shape[1])
-        columns = np.sort(np.argpartition(-np.abs(block), count - 1, axis=1)[:, :count])
+        columns = np.argpartition(-np.abs(block), count - 1, axis=1)[:, :count]
         weights = np.take_along_axis(block, columns, 1)
         return np.count_nonzero(weights, 1), columns[weights != 0], weights[weights != 0]
     lengths = np.diff(block.indptr)
@@ -114,5 +114,4 @@ def _largest_in_rows(block: Matrix, count: int) -> tuple[Array, Array, Array]:
     # A positive float's bits sort as it does, so one sort orders all rows.
     order = (owners << 32 | ~np.abs(block.data, dtype=np.float32).view(np.uint32)).argsort()
     kept = order[(np.arange(len(order)) - block.indptr[owners] < count) & (block.data[order] != 0)]
-    kept = kept[(owners[kept] << 32 | block.indices[kept]).argsort()]
     return np.bincount(owners[kept], minlength=len(lengths)), block.indices[kept], block.data[kept]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from sagerec_index.schema.errors import TrainingError
-from sagerec_training.models.pinsage import features
+from sagerec_index.version.features import Featuriser
 from sagerec_training.models.pinsage.features import embed_texts
 from sagerec_training.models.pinsage.settings import ItemSettings
 from sagerec_training.nn.runtime import Runtime, prefetched
@@ -107,7 +107,7 @@ def test_a_text_model_in_a_folder_embeds_the_descriptions(tmp_path, monkeypatch)
     )
     data = described("descriptions")
     # So that only the text model reads the descriptions.
-    monkeypatch.setattr(features, "words_of", lambda text: [])
+    monkeypatch.setattr(Featuriser, "term_bags", lambda *_: [])
     learned = trial(data, "pinsage", QUICK.model_copy(update={"text_model": str(tmp_path / "m")}))
     assert share_in_club(data, learned, range(120, 140)) > 0.9
     assert learned.content.vectors.any(1).all()
