@@ -61,10 +61,6 @@ class CatalogueChooser(Chooser):
         if not is_named(each.name, f"{names.SHOWN}|{names.HIDDEN}"):
             return False
         # A book's "published" holds a year, while "in stock" may hold a count.
-        is_count = is_named(each.name, ".*(stock|available)") and values.are_numbers(each.values)
-        return (
-            not each.values
-            or is_count
-            or values.are_flags(each.values)
-            or values.are_availabilities(each.values)
-        )
+        may_count = is_named(each.name, ".*(stock|available)")
+        words = [value for value in each.values if not (may_count and values.are_numbers([value]))]
+        return not words or values.are_flags(words) or values.are_availabilities(words)

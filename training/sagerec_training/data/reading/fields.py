@@ -37,9 +37,10 @@ class Field:
         texts = (c if isinstance(c, str) else orjson.dumps(c).decode() for c in self.cells if c is not None)
         return [text for text in map(str.strip, texts) if text]
 
-    @property
+    @cached_property
     def holds_objects(self) -> bool:
-        return any(value.startswith(('{"', '[{"')) for value in self.values)
+        firsts = (cell[0] if isinstance(cell, list) and cell else cell for cell in self.cells)
+        return any(isinstance(first, dict) and first for first in firsts)
 
     @property
     def outer(self) -> str:
@@ -52,8 +53,8 @@ class Field:
             return self.outer
         if self.outer == item_list:
             return f"json_at({ELEMENT}, {_pointer(self.inner)})"
-        each = f"lambda element: json_at(element, {_pointer(self.inner)})"
-        return f"to_json(list_filter(list_transform(elements({self.outer}), {each}), lambda x: x is not null))::varchar"
+        found = f"list_transform(elements({self.outer}), lambda each: json_at(each, {_pointer(self.inner)}))"
+        return f"to_json(list_filter({found}, lambda value: value is not null))::varchar"
 
 
 def fields_of(source: Source, database: Workspace, rows: int) -> list[Field]:

@@ -17,7 +17,8 @@ from sagerec_training.data.reading.limits import check_unpacking
 from sagerec_training.data.reading.report import Report, shortened
 
 PARQUET = (".parquet", ".pq")
-JSON = (".jsonl", ".ndjson", ".json")
+JSON_LINES = (".jsonl", ".ndjson")
+JSON = (*JSON_LINES, ".json")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".inter", ".item", *PARQUET, *JSON, *WORKBOOKS)
 RATINGS = ".ratings"

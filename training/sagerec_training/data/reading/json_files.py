@@ -1,5 +1,6 @@
 """JSON: an object on each line, one array of objects, or one object that holds the table."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,7 @@ import orjson
 from sagerec_index.schema.errors import DataError
 from sagerec_training.data.reading.columns import ColumnRoles
 from sagerec_training.data.reading.database import Workspace, literal
+from sagerec_training.data.reading.files import JSON_LINES
 from sagerec_training.data.reading.limits import MAX_DOCUMENT, check_width
 from sagerec_training.data.reading.source import Source
 from sagerec_training.data.reading.text import Text
@@ -37,9 +39,7 @@ def open_json(content: Text, roles: ColumnRoles, database: Workspace) -> Source 
     if not start or start.strip() == "[]":
         return None
     is_array = start[0] == "["
-    has_lines = not is_array and "}\n{" in "".join(start.replace("\ufeff", "").split(" ")).replace(
-        "\n\n", "\n"
-    )
+    has_lines = content.file.suffix in JSON_LINES or re.search(r"\} *\n[\s\ufeff]*\{", start)
     rows = None if is_array or has_lines else _rows_of_document(content, roles)
     if rows is None:
         with path.open("w", encoding="utf-8", newline="") as body:

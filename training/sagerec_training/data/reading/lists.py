@@ -37,7 +37,8 @@ def bracketed_list(cell: str) -> list[str] | None:
         ):
             return list(_flattened(ast.literal_eval(cell)))
     tokens = _TOKEN.findall(cell.removeprefix("c")[1:-1])
-    return [re.sub(r"\\(.)", r"\1", single or double) or bare.strip() for single, double, bare in tokens]
+    elements = (re.sub(r"\\(.)", r"\1", single or double) or bare.strip() for single, double, bare in tokens)
+    return list(filter(None, elements))
 
 
 def _flattened(value: object) -> Iterator[str]:

@@ -20,7 +20,7 @@ def fill_continuations(log: Table) -> None:
         select count(*) filter ({is_bare} and item is not null), count(*) filter ("user" is not null and ({is_partial})), count(*)
         from {log.view}""")
     # A few such rows are likelier damage, and so they are where other rows have gaps too.
-    if 20 * bare < total or 100 * partial > total:
+    if bare < 2 or 20 * bare < total or 100 * partial > total:
         return
     log.database.run(f"""
         create table continuations as select lines.n, {", ".join(f'heads."{role}"' for role in roles)}
