@@ -70,7 +70,7 @@ def test_none_is_taken_unasked_but_the_report_suggests_them():
 
 
 def test_a_wrong_attribute_is_refused():
-    with pytest.raises(DataError, match="--attributes names 'prize'.*title, price"):
+    with pytest.raises(DataError, match=r"--attributes names 'prize'.*title, price"):
         read_tables(LOG, "item,title,price\n0,Tea,1\n", attributes="prize")
     with pytest.raises(ValidationError, match="can't be an attribute's name"):
         DataSettings(attributes="year")

@@ -145,7 +145,7 @@ def test_the_logs_item_is_the_column_that_the_catalogue_has():
 
 
 def test_a_catalogue_that_gives_nothing_is_refused():
-    with pytest.raises(DataError, match="gives nothing.*item, Bezeichnung.*--title-column"):
+    with pytest.raises(DataError, match=r"gives nothing.*item, Bezeichnung.*--title-column"):
         read_tables(LOG, "item,Bezeichnung\na,Tee\n")
     assert len(read_tables(LOG, "item,title\na,\nc,\n")[0].item_ids) == 3
 
@@ -153,8 +153,12 @@ def test_a_catalogue_that_gives_nothing_is_refused():
 @pytest.mark.parametrize(
     "items",
     [
-        "Handle,Title,Product Category,Type,Body (HTML),Variant SKU\ntee,Tee,,Tops,<p>Soft &amp; thin</p>,a\ntee,,,,,b\ntee,,,,,\n",
-        "ID,Type,SKU,Name,Categories,Description,Parent\n9,variable,,Tee,Tops,Soft & thin,\n10,variation,a,,,,id:9\n11,variation,b,,,,id:9\n",
+        "Handle,Title,Product Category,Type,Body (HTML),Variant SKU\n"
+        "tee,Tee,,Tops,<p>Soft &amp; thin</p>,a\ntee,,,,,b\ntee,,,,,\n",
+        "ID,Type,SKU,Name,Categories,Description,Parent\n"
+        "9,variable,,Tee,Tops,Soft & thin,\n10,variation,a,,,,id:9\n11,variation,b,,,,id:9\n",
+        "ID,Type,SKU,Name,Categories,Description,Parent\n"
+        "a,variable,tee,Tee,Tops,Soft & thin,\nb,variation,tee-m,,,,tee\n",
     ],
 )
 def test_variants_take_what_they_lack_from_their_product(items):

@@ -312,3 +312,10 @@ def test_spaces_between_columns():
     ]
     with pytest.raises(DataError, match="no separator was found"):
         read_tables("user~item\n1~2\n")
+
+
+def test_a_line_of_utf8_that_is_longer_than_the_encodings_sample():
+    rows = [{"user": "é" * 200, "item": "è"}] * 6000
+    for padding in ("", " "):
+        text = padding + json.dumps(rows, ensure_ascii=False)
+        assert list(read(write("log.json", text))[0].item_ids) == ["è"]

@@ -22,6 +22,8 @@ def genres(*cells, **options):
         '{"Kids\' Film": 12, "War": 3}',
         'c("Kids\' Film", "War")',
         "[Kids' Film, War]",
+        "WrappedArray(Kids' Film, War)",
+        "array([\"Kids' Film\", 'War'], dtype=object)",
     ],
 )
 def test_a_list_in_brackets(cell):
@@ -38,7 +40,13 @@ def test_a_list_in_brackets(cell):
         (["Toys, Games & Hobbies, Sale", "Sale"], [["Toys, Games & Hobbies", "Sale"], ["Sale"]]),
         (["Hot\\, cold, Tea", "Tea"], [["Hot, cold", "Tea"], ["Tea"]]),
         (["Home > Tea, Sale", "Sale"], [["Home", "Home > Tea", "Sale"], ["Sale"]]),
-        (["Food, Drink > Tea", "Food, Drink"], [["Food, Drink", "Food, Drink > Tea"], ["Food, Drink"]]),
+        (["Tea, Jam & Pie > Hot"], [["Tea, Jam & Pie", "Tea, Jam & Pie > Hot"]]),
+        (["Beer, Wine, Cider and Gin", "Tea"], [["Beer, Wine, Cider and Gin"], ["Tea"]]),
+        (["Comedy, Kids", "Gore, Horror"], [["Comedy", "Kids"], ["Gore", "Horror"]]),
+        (["Hot, Tea", "Tea, Odd; rare"], [["Hot", "Tea"], ["Tea", "Odd; rare"]]),
+        (["Tea, Jam & Pie; Hot", "Tea, Jam & Pie"], [["Tea, Jam & Pie", "Hot"], ["Tea, Jam & Pie"]]),
+        (["Hot / Tea", "Tea"], [["Hot", "Tea"], ["Tea"]]),
+        (["Rock", "Rock/Pop"], [["Rock"], ["Rock/Pop"]]),
         (["Default/Men/Tops,Default/Sale"], [["Men", "Men > Tops", "Sale"]]),
         (["Action/Adventure", "[18+] Horror", "(not set)"], [["Action/Adventure"], ["[18+] Horror"], []]),
     ],

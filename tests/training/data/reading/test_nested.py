@@ -71,7 +71,7 @@ def test_mongodbs_wrapped_values():
 
 
 def test_an_object_is_never_an_id():
-    with pytest.raises(DataError, match="no item column.*item.colour"):
+    with pytest.raises(DataError, match=r"no item column.*item.colour"):
         read(write("log.jsonl", json_lines({"user": "u", "item": {"colour": "red", "size": 2}})))
     with pytest.raises(DataError, match="is a list or an object"):
         read_tables([("user", "item"), ("u", "{'id': 1}"), ("u", "{'id': 2}")])

@@ -16,7 +16,7 @@ def test_an_order_with_no_customer_is_a_guest_of_its_own():
 def test_baskets_need_no_customer_column():
     assert set(liked(read_tables("basket_id,sku,price\n1,a,2\n1,b,3\n2,a,2\n"))) == {"guest:1", "guest:2"}
     with_buyer = "basket_id,sku,kunde\n1,a,x\n1,b,x\n2,a,y\n"
-    with pytest.raises(DataError, match="no user column.*guest's"):
+    with pytest.raises(DataError, match=r"no user column.*guest's"):
         read_tables(with_buyer)
     assert set(liked(read_tables(with_buyer, user_column=""))) == {"guest:1", "guest:2"}
 
@@ -126,3 +126,30 @@ def test_likely_fees_are_pointed_out():
         False,
         False,
     )
+
+
+def test_a_customer_0_with_far_more_orders_than_any_other_is_guests():
+    log = "customer_id,order_id,sku\n7,1,a\n7,1,b\n7,1,c\n0,2,a\n0,3,b\n0,4,a\n"
+    assert set(liked(read_tables(log))) == {"7", "guest:2", "guest:3", "guest:4"}
+
+
+def test_a_busy_user_0_stays_where_nothing_would_tell_guests_apart():
+    def users(rows):
+        return set(liked(read_tables([("user", "item"), (1, 0), (1, 1), *((0, at) for at in range(rows))])))
+
+    assert (users(15), users(60)) == ({"0", "1"}, {"1"})
+
+
+@pytest.mark.parametrize(
+    ("log", "users"),
+    [
+        (
+            "Order Number,Customer User Id,Email (Billing),SKU\n1,5,a@x.test,a\n2,,b@x.test,b\n",
+            {"5", "guest:2"},
+        ),
+        ("order_id,customer_id,customer_unique_id,product_id\n1,x,ann,a\n2,y,ann,b\n", {"ann"}),
+        ("domain_userid,user_id,ti_sku\nd1,,a\nd2,ann,b\n", {"d1", "ann"}),
+    ],
+)
+def test_other_spellings_of_a_customer(log, users):
+    assert set(liked(read_tables(log))) == users

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sagerec_index.schema.errors import DataError
-from sagerec_training.data.reading.weights import middle_of_scale
+from sagerec_training.data.reading.ratings import middle_of_scale
 from tests.training.data.reading.shop import history, liked, note, read, read_tables, write
 
 

@@ -18,7 +18,8 @@ def rows(name):
 
 
 def test_the_two_tables():
-    log = "user,item,time,order_id,qty\nu,b,2024-01-02,#2,-1\nu,b,2024-01-01,#1,1\nv,=a,2024-01-01T00:00:00.25,,1\nv,b,,,1\n"
+    log = "user,item,time,order_id,qty\nu,b,2024-01-02,#2,-1\nu,b,2024-01-01,#1,1\n"
+    log += "v,=a,2024-01-01T00:00:00.25,,1\nv,b,,,1\n"
     items = 'item,title,genres,tags,year,in stock,price\nb,Bun,Hot|Food,"x, y",2020,no,"1,5"\n'
     read(
         write("log.csv", log),

@@ -6,29 +6,20 @@ from collections.abc import Sequence
 from sagerec_index.version.item_table import AttributeType, AttributeValue, AttributeValues
 from sagerec_training.data.reading import names
 from sagerec_training.data.reading.columns import is_named
-from sagerec_training.data.reading.database import BLANKS
+from sagerec_training.data.reading.database import BLANKS, NO_TEXT
 from sagerec_training.data.reading.fields import Field
-from sagerec_training.data.reading.lists import bracketed_list, separator_of, split_cells
+from sagerec_training.data.reading.lists import are_interchangeable, bracketed_list, separator_of, split_cells
 from sagerec_training.data.reading.numbers import FLAGS, read_numbers
 from sagerec_training.data.reading.report import Note, Report
 from sagerec_training.data.reading.settings import WantedAttribute
 
 MAX_SUGGESTIONS = 8
-_ALWAYS_BLANK = {
-    "",
-    "\\n",
-    "(not set)",
-    "#n/a",
-    "n/a",
-    "null",
-    "nan",
-}  # "NA" is Namibia, and "None" a colour.
 _CODE = re.compile(r"0\d+|\d{16,}")  # A number would lose its zeros or its last digits.
 
 
 def typed(wanted: WantedAttribute, cells: Sequence[str], report: Report) -> AttributeValues:
     """`cells` holds each item's text, which is empty where it has none."""
-    texts = {cell for cell in set(cells) if cell.lower() not in _ALWAYS_BLANK}
+    texts = {cell for cell in set(cells) if cell.lower() not in NO_TEXT}
     filled = {text for text in texts if text.lower() not in BLANKS}
     numbers = read_numbers(filled)
     kind = wanted.type or _type_of(wanted.name, filled, numbers)
@@ -82,11 +73,9 @@ def _are_lists(name: str, texts: set[str]) -> bool:
         return True
     if separator is None:
         return False
-    # In "Acme, Inc." and "Smith, Ann", what follows the comma never comes first.
-    lists = [[part.strip() for part in parts] for parts in split_cells(texts, separator).values()]
-    later = {part for parts in lists for part in parts[1:]}
-    is_plural = re.search("[^su]s$", name.lower()) and all(len(part) < 40 for part in later)
-    return bool(is_plural or 4 * len(later & {parts[0] for parts in lists if parts}) >= len(later) > 0)
+    later = (part for text in texts for part in text.split(separator)[1:])
+    is_plural = re.search("[^su]s$", name.lower()) and all(len(part) <= 40 for part in later)
+    return bool(is_plural) or are_interchangeable(texts, separator)
 
 
 def suggestions(listed: Sequence[Field], logged: Sequence[Field]) -> list[str]:

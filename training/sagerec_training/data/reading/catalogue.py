@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from sagerec_index.schema.errors import DataError
-from sagerec_training.data.reading import ids
+from sagerec_training.data.reading import ids, stray_rows
 from sagerec_training.data.reading.catalogue_columns import CatalogueChooser
 from sagerec_training.data.reading.columns import ColumnRoles, NoColumnError, is_named, looks_like_id
 from sagerec_training.data.reading.database import literal
@@ -16,6 +16,7 @@ from sagerec_training.data.reading.report import EXAMPLES, Note, Report
 from sagerec_training.data.reading.table import Table, spread
 
 MAX_KEYS_TRIED = 30
+_KEYS = ("item", "family", "alias")
 
 
 def column_names(opener: Opener, roles: ColumnRoles, inputs: Sequence[object]) -> Sequence[str]:
@@ -41,7 +42,8 @@ def load_catalogue(opener: Opener, roles: ColumnRoles, inputs: Sequence[object],
         name, matches = _best_key(opener, roles, inputs, taken)
         if matches > max(1.5 * matched, 0.5 * wanted):
             old = catalogue.columns["item"]
-            found = f"The catalogue's column {name!r} holds {matches:,} of the {wanted:,} items taken, and {old!r} {matched:,}"
+            found = f"The catalogue's column {name!r} holds {matches:,} of the {wanted:,} items taken"
+            found += f", and {old!r} {matched:,}"
             if "item" in roles.chosen and not matched:
                 raise DataError(f"{found}. Pass --catalogue-id-column with the former.")
             if "item" not in roles.chosen:
@@ -60,23 +62,22 @@ def load_catalogue(opener: Opener, roles: ColumnRoles, inputs: Sequence[object],
 def _load(opener: Opener, inputs: Sequence[object], taken: str, roles: ColumnRoles) -> Table:
     """It has a report of its own, until it is known to be the one that is used."""
     catalogue = Table(replace(opener, report=Report()), roles, inputs, CatalogueChooser)
-    ids.leave_out_footers(catalogue, taken)
-    for role in ("item", "family", "number"):
+    stray_rows.leave_out_catalogue_footers(catalogue, taken)
+    for role in _KEYS:
         if role in catalogue.columns:
             ids.repair_ids(catalogue, role)
     if "family" in catalogue.columns:
         _inherit(catalogue)
-    ids.leave_out_nameless(catalogue)
+    stray_rows.leave_out_nameless(catalogue)
     return catalogue.require_rows()
 
 
 def _adopt(catalogue: Table, report: Report) -> Table:
-    if catalogue.columns.keys() <= {"item", "family", "number"} and any(
-        each.values for each in catalogue.unused
-    ):
+    if catalogue.columns.keys() <= set(_KEYS) and any(each.values for each in catalogue.unused):
         raise ReadingError(
-            f"The catalogue gives nothing about its items, as none of its columns has a usual name. They are: "
-            f"{catalogue.roles.listed(catalogue.headers)}. Pass --title-column, --genres-column or --attributes."
+            "The catalogue gives nothing about its items, as none of its columns has a usual name. "
+            f"They are: {catalogue.roles.listed(catalogue.headers)}. "
+            "Pass --title-column, --genres-column or --attributes."
         )
     report.absorb(catalogue.report)
     catalogue.report = report
@@ -102,10 +103,8 @@ def _best_key(opener: Opener, roles: ColumnRoles, inputs: Sequence[object], take
             select = f"insert into keys select unnest([{labels}]), unnest([{cells}]) from "
             source.copy(database, lambda scan: select + spread(scan, item_list), Report())  # noqa: B023
             names += [each.name for each in fields]
-    matches = dict(
-        database.rows(rf"""
-        select name, count(distinct id) from keys where regexp_replace(id, '\.0$', '') in ({taken}) group by all""")
-    )
+    is_taken = rf"regexp_replace(id, '\.0$', '') in ({taken})"
+    matches = dict(database.rows(f"select name, count(distinct id) from keys where {is_taken} group by all"))
     database.run("drop table keys")
     best = max(names, key=lambda name: matches.get(name, 0), default="")
     return best, matches.get(best, 0)
@@ -124,27 +123,21 @@ def _may_be_key(each: Field) -> bool:
 
 def _inherit(catalogue: Table) -> None:
     """A variant takes what it lacks from its parent's row, or from the first titled row of its product."""
-    own = ("item", "family", "number")
-    roles = [
-        role
-        for role, name in catalogue.columns.items()
-        if role not in own and not is_named(name, "variant.*")
-    ]
+    columns = catalogue.columns
+    roles = [role for role, name in columns.items() if role not in _KEYS and not is_named(name, "variant.*")]
     if not roles:
         return
-    untitled = "title is null" if "title" in catalogue.columns else "false"
-    # A handle is no id, but it may be spelled like one.
-    keys = (
-        ["item", "'id:' || number", "number"]
-        if is_named(catalogue.columns["family"], "parent.*")
-        else ["family"]
-    )
-    keys = [key for key in keys if "number" not in key or "number" in catalogue.columns]
+    untitled = "title is null" if "title" in columns else "item is null"
+    keys = ["family"]  # A handle is no id, but it may be spelled like one.
+    if is_named(columns["family"], "parent.*"):
+        keys = [
+            f"{prefix}{key}" for key in ("item", "alias") if key in columns for prefix in ("", "'id:' || ")
+        ]
     cells = ", ".join(f'"{role}" as "donated {role}"' for role in roles)
     catalogue.database.run(f"""
         create or replace table donors as select distinct on (key) key, {cells}
         from (select *, unnest([{", ".join(keys)}]) as key from {catalogue.view})
-        where key in (select family from {catalogue.view}) order by key, {untitled} and true, n""")
+        where key in (select family from {catalogue.view}) order by key, {untitled}, n""")
     for role in roles:
         catalogue.update(role, f'"donated {role}"', f'family = key and "{role}" is null', "donors")
 
@@ -170,8 +163,9 @@ def list_items(log: Table, catalogue: Table | None) -> list[str]:
 
 def require_shared_ids(table: Table, log: Table, shared: int, least: int = 1) -> None:
     if shared < max(least, 1):
+        few = f"only {shared:,} item ids" if shared else "no item id"
         raise ReadingError(
-            f"The {table.roles.holds} and the interactions share {f'only {shared:,} item ids' if shared else 'no item id'}. "
+            f"The {table.roles.holds} and the interactions share {few}. "
             f"Compare {table.cite('true', 'item')} with {log.cite('true', 'item') or 'the live events'}. "
             "If a wrong column was used, pass --catalogue-id-column or --item-column."
         )

@@ -32,8 +32,9 @@ class CatalogueChooser(Chooser):
         for pattern in names.FAMILY:
             if found := [each for each in self.named(pattern) if each.values]:
                 self.assign("family", found[:1])
-                if own := self.named("id"):
-                    self.assign("number", own[:1])
+                # A variant may name its parent by the key that the interactions don't use.
+                if other_key := self.named("id|sku"):
+                    self.assign("alias", other_key[:1])
                 break
 
     def _is_first_rank(self, role: str, group: list[Field]) -> bool:

@@ -195,7 +195,7 @@ class Chooser:
         )
 
     def _is_near(self, role: str, each: Field) -> bool:
-        """Whether a nested key speaks for the row. customer.created_at doesn't, but properties.rating does."""
+        """Whether a nested key speaks for the row, as properties.rating does and user.created_at doesn't."""
         parent = each.name.rpartition(".")[0]
         return (
             role in ("user", "item", "visitor")

@@ -17,24 +17,13 @@ from sagerec_training.data.reading.scratch import scratch_folder
 MEMORY_LIMIT = "2GB"
 MAX_THREADS = 8
 
-BLANKS = (
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "\\n",
-    "(not set)",
-    "-",
-    "?",
-    "0000-00-00 00:00:00",
-)
-"""What stands for a missing time or number, in lower case."""
+NO_TEXT = ("", "n/a", "#n/a", "nan", "null", "\\n", "(not set)")
+"""What stands for a missing text, in lower case. "NA" is Namibia, and "None" a colour."""
+BLANKS = (*NO_TEXT, "na", "nat", "<na>", "none", "-", "?", "0000-00-00 00:00:00")
+"""What stands for a missing time or number."""
 SHOWN = (
-    "true t yes y active enabled publish published live visible available instock lowstock limitedavailability "
-    "preorder backorder onbackorder"
+    "true t yes y active enabled publish published live visible available instock lowstock "
+    "limitedavailability preorder backorder onbackorder"
 )
 HIDDEN = (
     "false f no n inactive disabled draft pending private unpublished unlisted hidden archived deleted trash "

@@ -74,6 +74,8 @@ class Facts:
         given = self._cells("genres")
         cells = {cell for _, cell, _ in given}
         separator = chosen or ("|" if self.is_exact else lists.separator_of(cells))
+        if not separator and lists.are_interchangeable(cells, "/"):
+            separator = "/"
         split = lists.split_cells(cells, [separator] if separator else [], keep_names=not chosen)
         if separator not in (None, "|") and not chosen and any(len(parts) > 1 for parts in split.values()):
             self.log.report.add_rule(
@@ -88,12 +90,12 @@ class Facts:
         split = lists.split_cells(
             cells, "|" if self.is_exact else "|,;" if lists.separator_of(cells) == ";" else "|,"
         )
-        labels: list[tuple[int, Sequence[str], int]] = [(row, split[cell], uses) for row, cell, uses in given]
+        labels = [(row, split[cell], uses) for row, cell, uses in given]
         if tags:
             tags.leave_out("item not in (from items)", "unknown items")
-            labels += tags.database.rows(
-                f"select items.rowid, [tag], count(*) from {tags.view} join items using (item) group by items.rowid, tag"
-            )
+            labels += tags.database.rows(f"""
+                select items.rowid, [tag], count(*) from {tags.view} join items using (item)
+                group by items.rowid, tag""")
         return lists.ranked_labels(labels, self.size)
 
     def availability(self) -> Array:
@@ -106,9 +108,10 @@ class Facts:
             available[rows], name = False, self.catalogue.columns["available"]
             if not available.any() and "available" not in self.catalogue.roles.chosen:
                 raise DataError(
-                    f'The column {name!r} makes every item unavailable. Pass --available-column "" to use none.'
+                    f"The column {name!r} makes every item unavailable. "
+                    'Pass --available-column "" to use none.'
                 )
-            what = f'items that are unavailable by {name!r}, and so never a result (--available-column "" uses none)'
+            what = f'items that are unavailable by {name!r} (--available-column "" uses none)'
             self.log.report.add_note(Note(kind="noted", count=len(rows), what=what))
         return available
 
@@ -120,9 +123,11 @@ class Facts:
                 raise ReadingError(
                     f"--attributes names {wanted.column!r}, but the columns are: {self._headers()}."
                 )
-            latest = f"arg_max({role}, (moment, {role}))" if table is self.log else f"arg_min({role}, n)"
+            value, is_filled = f"arg_min({role}, n)", f"{role} is not null"
+            if table is self.log:
+                value, is_filled = f"arg_max({role}, (moment, {role}))", f"not is_blank({role})"
             cells = self._column(
-                f"select item, {latest} as value from {table.view} where {role} is not null and ({table is not self.log} or not is_blank({role})) group by item"
+                f"select item, {value} as value from {table.view} where {is_filled} group by all"
             )
             found[wanted.name] = attributes.typed(wanted, cells, self.log.report)
         return found
@@ -224,7 +229,7 @@ def _with_year(title: str, year: int | None) -> str:
 
 def _fill_years(years: Sequence[int | None], titles: Sequence[str]) -> list[int | None]:
     """Where few titles end in a number, as "Drill (1200)" does, only a recent one is a year."""
-    endings = list(map(year_of, titles))
+    endings = [year_of(title) if ")" in title else None for title in titles]
     is_usual = 2 * sum(map(bool, endings)) > sum(map(bool, titles)) and not any(years)
     return [
         year or (ending if is_usual or ending in _LIKELY_YEARS else None)

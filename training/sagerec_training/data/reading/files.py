@@ -122,8 +122,8 @@ def _refuse_table_formats(files: Sequence[File]) -> None:
         for name, mark in _TABLE_FORMATS.items():
             if any(root.glob(mark)) or any(folder.glob(mark)):
                 raise DataError(
-                    f"{file.name} is part of a table in the format of {name}, whose folder also holds deleted "
-                    "rows. Export the table's current rows to a new folder as plain Parquet, and give that."
+                    f"{file.name} is part of a table in the format of {name}, whose folder also holds "
+                    "deleted rows. Export its current rows to a new folder as plain Parquet, and give that."
                 )
 
 

@@ -2,19 +2,15 @@
 
 import re
 
-from sagerec_index.schema.requests import MAX_ID_LENGTH
 from sagerec_training.data.reading.database import literal
 from sagerec_training.data.reading.errors import ReadingError
 from sagerec_training.data.reading.table import Table
 
 _MISSING = r"('\N', '(not set)')"
 _FLOAT = r"'-?\d+\.0+'"
-_SCIENTIFIC = r"'\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)'"  # Spreadsheets round numbers of 12 digits or more.
-_NESTED = (
-    r"""(id[1] in ('[', '{') and id[-1] in (']', '}') and (json_valid(id) or id[2] = '''' or id[3] = ''''))"""
-)
-_FOOTER = r"'(?i)(grand |sub-?)?totals?:?|sum|summe|gesamt|total \(?\d.*|\(\d+ rows?\)|[-=+`*_~ ]{3,}\w{0,4}'"
-_FOOTER_ROWS = 3
+# Spreadsheets round numbers of 12 digits or more.
+_IS_ROUNDED = r"regexp_full_match(id, '\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)')"
+_IS_NESTED = "id[1] in ('[', '{') and id[-1] in (']', '}') and (json_valid(id) or contains(id[2:3], ''''))"
 _WORDS = (
     r"null|nil|none|nan|n/?a|#n/a|<na>|\((none|null|blank|unknown)\)|undefined|unknown|-|\?"
     r"|anonymous|gast|(guest|walk.?in|cash)( (customer|user|checkout))?|0{8}(-0{4}){3}-0{12}"
@@ -28,27 +24,28 @@ def repair_ids(table: Table, role: str) -> None:
         return
     has_missing, has_floats, has_guards, has_rounded, has_nested = table.database.row(f"""
         select bool_or(id in {_MISSING}), bool_or(contains(id, '.0') and regexp_full_match(id, {_FLOAT})),
-            bool_or(starts_with(id, '="')), bool_or(contains(id, '+') and regexp_full_match(id, {_SCIENTIFIC})),
+            bool_or(starts_with(id, '="')), bool_or(contains(id, '+') and {_IS_ROUNDED}),
             bool_or(ascii(id) in (91, 123))
         from {table.tally(role)}""")
-    cell = f'"{role}"'
+    cell, name = f'"{role}"', table.columns[role]
     if has_missing:
         table.update(role, "null", f"{cell} in {_MISSING}")
     if has_guards:  # ="007" is how a CSV file keeps a spreadsheet from dropping zeros.
         table.update(role, f"nullif({cell}[3:-2], '')", f"""{cell} like '="%"'""")
     if has_floats:
-        is_float = f"regexp_full_match({cell}, {_FLOAT}) or is_blank({cell}) or {cell} = {literal(table.columns[role])}"
+        is_float = f"regexp_full_match({cell}, {_FLOAT}) or is_blank({cell}) or {cell} = {literal(name)}"
+        distinct = f"(select distinct source, {cell} from {table.view})"
         if sources := table.database.column(
-            f"select source from {table.view} group by all having bool_and({is_float})"
+            f"select source from {distinct} group by all having bool_and({is_float})"
         ):
             table.update(role, f"split_part({cell}, '.', 1)", f"source in {sources}")
-            table.report.add_rule(f"The ids in {table.columns[role]!r} end in .0, which is dropped.")
+            table.report.add_rule(f"The ids in {name!r} end in .0, which is dropped.")
     if has_rounded:
-        cause = "A spreadsheet has rounded these ids, so different ones have become the same. Export them again as text."
-        _reject(table, role, f"regexp_full_match(id, {_SCIENTIFIC})", "in scientific notation", cause)
+        cause = "A spreadsheet has rounded these ids, so different ones have become the same."
+        _reject(table, role, _IS_ROUNDED, "in scientific notation", f"{cause} Export them again as text.")
     if has_nested:
         advice = f"Pass {table.roles.option(role)} with the dotted path of one key, such as items.item_id."
-        _reject(table, role, _NESTED, "a list or an object", advice)
+        _reject(table, role, _IS_NESTED, "a list or an object", advice)
 
 
 def _reject(table: Table, role: str, test: str, what: str, advice: str) -> None:
@@ -63,9 +60,8 @@ def _reject(table: Table, role: str, test: str, what: str, advice: str) -> None:
         table.note("noted", condition, f"rows kept without their {role}, which is {what}")
         table.update(role, "null", condition)
     elif (rows > 1 and (odd > 2 or 100 * rows > total)) or rows == total:
-        raise ReadingError(
-            f"{table.cite(condition, role)} is {what}, as are {rows:,} cells of {table.columns[role]!r}. {advice}"
-        )
+        others = f"as are {rows:,} cells of {table.columns[role]!r}"
+        raise ReadingError(f"{table.cite(condition, role)} is {what}, {others}. {advice}")
     else:
         table.leave_out(condition, f"rows whose {role} is {what}")
 
@@ -83,94 +79,43 @@ def clear_placeholders(table: Table, role: str, listed: str | None = None) -> No
     if not (suspects := table.database.rows(f"select id, rows from {tally} where {is_suspect}")):
         return
     total, others = table.database.row(f"""
-        select sum(rows), quantile_disc(rows, [0.5, 0.95, 0.999, 1]) filter (not ({is_suspect})) from {tally}""")
+        select sum(rows), quantile_disc(rows, [0.5, 0.95, 0.999, 1]) filter (not ({is_suspect}))
+        from {tally}""")
     usual, many, heavy, most = others or (total,) * 4
+    # Numbering often starts at 0, and sometimes with the most active. Where nothing would tell guests
+    # apart, a wrong guess loses the rows, so it takes more.
+    bar = max(4, min(max(2 * most, 4 * usual), 10 * heavy))
+    if role == "user" and not {"order", "visitor"} & table.columns.keys():
+        bar = max(20, 5 * most)
     found = []
     for id, rows in suspects:
-        if re.fullmatch(_NUMBERS, id):  # Numbering often starts at 0, and sometimes with the most active.
-            is_outsized = rows >= 5 and (rows > max(2 * most, 4 * usual) or rows > 10 * heavy)
+        if re.fullmatch(_NUMBERS, id):
+            is_outsized = rows > bar
         else:
             is_outsized = role not in table.roles.required or (
                 rows > 1 and (4 * rows >= total or rows > 2 * many)
             )
-        if is_outsized or (role == "user" and _has_many_addresses(table, id)):
+        if is_outsized or (role == "user" and _is_many_people(table, id)):
             found.append(id)
     if found:
-        condition = f'"{role}" in ({", ".join(map(literal, found))}) and n < {table.size}'
-        table.note(
-            "noted",
-            condition,
-            f"rows whose {role} is a placeholder ({', '.join(found)}), which counts as none",
-        )
-        table.update(role, "null", condition.replace(" and n <", " and rowid <"))
+        condition = f'"{role}" in ({", ".join(map(literal, found))})'
+        what = f"rows whose {role} is a placeholder ({', '.join(found)}), which counts as none"
+        table.note("noted", condition, what)
+        table.update(role, "null", condition)
 
 
-def _has_many_addresses(log: Table, user: str) -> bool:
-    if "visitor" not in log.columns:
-        return False
-    own, others = log.database.row(f"""
-        select max(addresses) filter ("user" = {literal(user)}), quantile_disc(addresses, 0.99) filter ("user" != {literal(user)})
-        from (select "user", count(distinct lower(visitor)) as addresses from {log.view} where contains(visitor, '@') group by all)""")
-    return bool((own or 0) > max(1, others or 0))
+def _is_many_people(log: Table, user: str) -> bool:
+    """Whether a user has more e-mail addresses than nearly all others, or far more orders than any."""
 
+    def stands_out(counted: str, quantile: float, factor: int) -> bool:
+        own, others = log.database.row(f"""
+            select max(amount) filter (is_own), quantile_disc(amount, {quantile}) filter (not is_own)
+            from (
+                select "user" = {literal(user)} as is_own, count(distinct {counted}) as amount
+                from {log.view} group by "user")""")
+        return bool(own > factor * max(1, others or 0))
 
-def leave_out_footers(table: Table, taken: str | None = None) -> None:
-    """A line of totals, or a rule under a table. `taken` is a query for a catalogue's ids that are in use."""
-    if table.is_exact or not table.size:
-        return
-    last = [n for start, end in table.bounds for n in range(max(start + 1, end - _FOOTER_ROWS), end)]
-    if taken:
-        untitled = "title is null" if "title" in table.columns else "false"
-        tests = [
-            f"regexp_full_match(item, {_FOOTER}) and item not in ({taken}) and ({untitled} or n in {last or [-1]})"
-        ]
-        if (
-            "title" in table.columns and last
-        ):  # Such as "Exported on 3 May by Ann", where no other id has a space.
-            spaced = f"select count(*) from {table.view} where contains(item, ' ') and title is not null"
-            tests.append(
-                f"n in {last} and title is null and contains(item, ' ') and item not in ({taken}) and ({spaced}) = 0"
-            )
-        table.leave_out(
-            " or ".join(f"({test})" for test in tests), "footers, such as totals, of the catalogue"
-        )
-        return
-    rows = []
-    for role in table.roles.required:
-        query = f"select first from {table.tally(role)} where rows = 1 and first in {last or [-1]} and regexp_full_match(id, {_FOOTER})"
-        rows += table.database.column(query)
-    if rows:
-        table.leave_out(f"n in {rows}", "footers, such as totals")
-
-
-def leave_out_nameless(table: Table) -> None:
-    """Rows that lack an id, or whose id can't be one."""
-    if not table.size:
-        return
-    ids = table.roles.required
-    odd = (
-        f"{table.tally(role)} where id is null or strlen(id) > {MAX_ID_LENGTH} or id = {literal(table.columns[role])}"
-        for role in ids
-    )
-    if not any(table.database.count(relation) for relation in list(odd)):
-        return
-    reasons = {
-        "empty or malformed rows": " and ".join(f'"{role}" is null' for role in table.columns),
-        "repeated headers": " and ".join(f'"{role}" = {literal(table.columns[role])}' for role in ids),
-        **{f"rows with no {role}": f'"{role}" is null' for role in ids},
-        **{f"rows whose {role} is too long": f'length("{role}") > {MAX_ID_LENGTH}' for role in ids},
-    }
-    for what, condition in reasons.items():
-        table.leave_out(condition, what)
-
-
-def note_likely_headers(table: Table) -> None:
-    """Where columns are given by number, every row is read, and the first may be a header all the same."""
-    if table.roles.by_position and table.size > 1:
-        starts = [start for start, _ in table.bounds]
-        unique = (
-            f"n in (select first from {table.tally(role)} where rows <= {len(starts)})"
-            for role in table.roles.required
-        )
-        what = "first rows that may be headers, as their ids occur nowhere else (if so, give the columns by name)"
-        table.note("noted", f"n in {starts} and {' and '.join(unique)}", what)
+    address = "if(contains(visitor, '@'), lower(visitor), null)"
+    if "visitor" in log.columns and stands_out(address, 0.99, 1):
+        return True
+    return "order" in log.columns and stands_out('"order"', 1, 2)

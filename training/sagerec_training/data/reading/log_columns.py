@@ -83,23 +83,11 @@ class LogChooser(CatalogueChooser):
         if groups and self.roles.rank("time", groups[0][0].name) == 0 and groups[0][0].values:
             return self.settle("time", groups[0])
         if unnamed := [each for each in self.named(".+") if self._holds_event_times(each)]:
-            return [
-                max(
-                    unnamed,
-                    key=lambda each: (
-                        not each.is_partition,
-                        len(each.values),
-                        is_named(each.name, ".*(order|creat|add).*"),
-                    ),
-                )
-            ]
-        if (parts := [self.named(name)[:1] for name in ("year", "month", "day(ofmonth)?", "hour")])[
-            0
-        ] and parts[1]:
+            return [max(unnamed, key=_fitness_as_time)]
+        parts = [self.named(name)[:1] for name in ("year", "month", "day(ofmonth)?", "hour")]
+        if parts[0] and parts[1]:
             year, month, day, hour = (self.sql(part[0]) if part else None for part in parts)
-            stamp = f"{year} || '-' || {month} || '-' || {day or 1}" + (
-                f" || ' ' || {hour} || ':00'" if hour else ""
-            )
+            stamp = f"{year} || '-' || {month} || '-' || {day or 1} || ' ' || {hour or 0} || ':00'"
             self.assign("time", [each for part in parts for each in part], stamp)
             return []
         counters = [kept for group in groups if (kept := [f for f in group if not self._is_no_time(f)])]
@@ -181,7 +169,8 @@ class LogChooser(CatalogueChooser):
         for each in self.named(names.UNDONE):
             cell = self.sql(each)
             if re.search("qty|quantity", plain(each.name)):
-                test = f"abs(number({cell})) >= greatest(number({self.choice.cells.get('quantity', '1')}::varchar), 1e-9)"
+                ordered = self.choice.cells.get("quantity", "1")
+                test = f"abs(number({cell})) >= greatest(number({ordered}::varchar), 1e-9)"
             elif not each.values or values.are_flags(each.values) or values.are_times(each.values):
                 test = f"not is_blank({cell}) and is_shown({cell}) is not false"
             else:
@@ -201,6 +190,10 @@ class LogChooser(CatalogueChooser):
             if not each.is_partition and each.name not in self.choice.names["item"]
         ]
         return not any(not orders or _follows(each, orders[0], by_default=True) for each in others)
+
+
+def _fitness_as_time(each: Field) -> tuple[bool, int, bool]:
+    return not each.is_partition, len(each.values), is_named(each.name, ".*(order|creat|add).*")
 
 
 def _follows(each: Field, key: Field, by_default: bool = False) -> bool:

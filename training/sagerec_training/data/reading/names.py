@@ -11,8 +11,8 @@ _OTHER_ITEM = (
     "|recipe|course|app|post|news|job|media)"
 )
 _ACT = "(event|action|interaction|order|purchase|invoice|transaction|review|rating|visit|view|watch)?"
-_EMAIL = f"({_USER}|billing|contact)?email(address)?"
-_ANONYMOUS = "(userpseudo|anonymous|anon|distinct|cookie|device|(full)?visitor)id"
+_EMAIL = f"({_USER}|billing|contact)?email(address|billing)?"
+_ANONYMOUS = "(userpseudo|anonymous|anon|distinct|cookie|device|domainuser|(full)?visitor)id"
 _QUANTITY = "(qty|quantity)"
 
 ID = f".*({_ID}s?|sku|asin|isbn\\d*|ean|upc|gtin)|{_USER}|{_ITEM}|handle|slug"
@@ -20,11 +20,12 @@ OWN_NAME = f"(line)?({_ITEM}|prod).*"
 """A column that says by its name that it describes the item, as "Product name" does and "Title" doesn't."""
 
 USER = (
+    f"{_USER}uniqueid",  # Where there is one, the plain id changes with each order.
     f"{_USER}{_ID}|uid",
     _USER,
     f"(account|profile|person){_ID}?",
     f"{_USER}?email|username",
-    f"{_USER}(unique|external|hashed)id|(dim|fk|source|billing|external|app|crm){_USER}{_ID}",
+    f"{_USER}(user|external|hashed)id|(dim|fk|source|billing|external|app|crm){_USER}{_ID}",
     f"(player|listener|viewer|student|learner|subscriber|patron|household){_ID}?",
     _EMAIL,
     _ANONYMOUS,
@@ -41,7 +42,8 @@ CATALOGUE_KEY = (*ITEM_ID, "id", _ITEM, OTHER_ITEM_ID, f"{_ITEM}ids")
 
 AMOUNT = (
     "(play|listen|view|click|stream)(s|count|cnt)|(num|n|total)(plays|listens|views|clicks)|scrobbles"
-    "|(hours|minutes|seconds)(played|watched|listened)?|(play|watch|listen|dwell)(time|duration)(ms|s|sec|forever)?"
+    "|(hours|minutes|seconds)(played|watched|listened)?|ms(played|watched|listened)"
+    "|(play|watch|listen|dwell)(time|duration)(ms|s|sec|forever)?"
 )
 LABEL = "label|target|(is)?click(ed)?"
 STATUS = "(order|financial|payment|transaction|return)?status|(order|payment)state"
@@ -72,7 +74,8 @@ EVENTS = {
     "order": (
         "orderid",
         f"order{_ID}",
-        f"(invoice|basket|receipt|transaction|purchase|sale|bill){_ID}|(order)?incrementid|order(name|ref|reference)",
+        f"(invoice|basket|receipt|transaction|purchase|sale|bill|tiorder){_ID}"
+        "|(order)?incrementid|order(name|ref|reference)",
         "order|invoice|basket|receipt|transaction",
     ),
     "weight": (f"({_ACT}|sample)weight", LABEL, AMOUNT),

@@ -1,6 +1,10 @@
-"""An order's fields carry down its lines, and an order with no customer is a guest's."""
+"""An order's fields and status carry down its lines, and an order with no customer is a guest's."""
 
+from sagerec_index.schema.events import EventRules
+from sagerec_index.version.event_types import weight_of
+from sagerec_training.data.reading.database import literal
 from sagerec_training.data.reading.ids import clear_placeholders, repair_ids
+from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
 
 GUEST_PREFIX = "guest:"
@@ -17,14 +21,17 @@ def fill_continuations(log: Table) -> None:
     is_bare = " and ".join(f'"{role}" is null' for role in roles)
     is_partial = " or ".join(f'"{role}" is null' for role in heads)
     bare, partial, total = log.database.row(f"""
-        select count(*) filter ({is_bare} and item is not null), count(*) filter ("user" is not null and ({is_partial})), count(*)
+        select count(*) filter ({is_bare} and item is not null),
+            count(*) filter ("user" is not null and ({is_partial})), count(*)
         from {log.view}""")
     # A few such rows are likelier damage, and so they are where other rows have gaps too.
     if bare < 2 or 20 * bare < total or 100 * partial > total:
         return
     log.database.run(f"""
         create table continuations as select lines.n, {", ".join(f'heads."{role}"' for role in roles)}
-        from (select n, item, max(n) filter (not ({is_bare})) over (partition by source order by n) as head from {log.view}) as lines
+        from (
+            select n, item, max(n) filter (not ({is_bare})) over (partition by source order by n) as head
+            from {log.view}) as lines
         join {log.view} as heads on heads.n = head where lines.n != head and lines.item is not null""")
     log.note("noted", "n in (select n from continuations)", "lines that continue the order above them")
     for role in roles:
@@ -36,8 +43,8 @@ def carry_down(log: Table) -> None:
     if "order" not in log.columns:
         return
     roles = [role for role in _OF_ORDER if role in log.columns and role not in ("order", "visitor")]
-    blanks = log.database.row(f"""
-        select {", ".join(f'count(*) > count("{role}")' for role in roles)} from {log.view} where "order" is not null""")
+    tests = ", ".join(f'count(*) > count("{role}")' for role in roles)
+    blanks = log.database.row(f'select {tests} from {log.view} where "order" is not null')
     for role in (role for role, has_blanks in zip(roles, blanks, strict=True) if has_blanks):
         # Each customer's orders may be numbered from 1.
         owner = "''" if role == "user" else """coalesce("user", '')"""
@@ -88,6 +95,20 @@ def name_guests(log: Table) -> None:
         guest = f"'{GUEST_PREFIX}' || coalesce({', '.join(known)})"
         if log.note("noted", f"{is_nameless} and {guest} is not null", "rows of guests' orders"):
             log.update("user", guest, is_nameless)
+
+
+def apply_statuses(log: Table, settings: DataSettings) -> None:
+    """A purchase whose status or own column says that it failed or went back has that as its type."""
+    if "status" in log.columns:
+        rules = EventRules(weights=settings.event_weights, meanings=settings.event_meanings)
+        statuses = log.database.column(f"select id from {log.tally('status')} where id is not null")
+        if bad := [literal(status) for status in statuses if not weight_of(status, rules)]:
+            log.update("event", "status", f"status in ({', '.join(bad)})")
+    if "undone" in log.columns:
+        what = f"rows that {log.columns['undone']!r} marks as returned or cancelled"
+        if log.note("noted", "undone is not null", what):
+            log.add_roles({"event": log.columns["undone"]})
+            log.update("event", "undone", "undone is not null")
 
 
 def _lacks_users(log: Table) -> bool:

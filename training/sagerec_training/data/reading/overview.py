@@ -13,7 +13,8 @@ from sagerec_training.data.reading.report import EXAMPLES, Report, SampleItem, s
 
 COMMON_GENRES, LOOKED_AT_FOR_FEES = 8, 5000
 _FEE = re.compile(
-    r"(?i)((\w+[-_ ]){0,2}(postage|shipping|carriage|freight|delivery|fees?|charges|surcharge|commission|discount|vat|tax)"
+    r"(?i)((\w+[-_ ]){0,2}(postage|shipping|carriage|freight|delivery|fees?|charges|surcharge|commission"
+    r"|discount|vat|tax)"
     r"|(shipping|postage|delivery|service|handling)[-_ ](cost|charge|protection|insurance|and handling)s?"
     r"|manual|samples|tip|gift[-_ ]?wrap(ping)?|adjust(ment)?( .*)?)"
 )
@@ -41,9 +42,8 @@ def add_overview(report: Report, dataset: Dataset, suggested: list[str]) -> None
             )
         )
     if suggested:
-        report.add_rule(
-            f"For filters and rules, these columns could be attributes: --attributes {shlex.quote(','.join(suggested))}"
-        )
+        option = f"--attributes {shlex.quote(','.join(suggested))}"
+        report.add_rule(f"For filters and rules, these columns could be attributes: {option}")
     fees = [
         f"{dataset.item_ids[row]} ({items.titles[row]})".removesuffix(" ()")
         for row in popular
@@ -53,6 +53,7 @@ def add_overview(report: Report, dataset: Dataset, suggested: list[str]) -> None
     ]
     if fees:
         report.add_rule(
-            f"These items look like fees, but can be recommended like any other: {shortened(', '.join(fees), 400)}. "
+            "These items look like fees, but can be recommended like any other: "
+            f"{shortened(', '.join(fees), 400)}. "
             "To keep them out, make them unavailable, or leave out their rows with --query."
         )

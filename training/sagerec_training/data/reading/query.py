@@ -44,10 +44,8 @@ def run_query(roles: ColumnRoles, sources: Iterable[Source], database: Workspace
         is_about_sql = isinstance(
             error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException
         )
-        columns = roles.listed(list(types))
-        raise ReadingError(
-            f"{option} failed: {cause if is_about_sql else private(cause)} The columns of data are: {columns}."
-        ) from None
+        cause, columns = cause if is_about_sql else private(cause), roles.listed(list(types))
+        raise ReadingError(f"{option} failed: {cause} The columns of data are: {columns}.") from None
     for table in tables:
         database.run(f"drop table {table}")
     return Source.of_scan(f"the result of {option}", result, database)

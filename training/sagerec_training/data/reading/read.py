@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from sagerec_index.schema.errors import DataError, TooLittleDataError
 from sagerec_training.data.dataset import Dataset
-from sagerec_training.data.reading import database, files, ids, orders
+from sagerec_training.data.reading import database, files, ids, orders, stray_rows
 from sagerec_training.data.reading.attributes import suggestions
 from sagerec_training.data.reading.catalogue import column_names, list_items, load_catalogue
 from sagerec_training.data.reading.columns import ColumnRoles
@@ -27,7 +27,7 @@ from sagerec_training.data.reading.settings import DataSettings
 from sagerec_training.data.reading.table import Table
 from sagerec_training.data.reading.times import add_times, date_the_undated
 from sagerec_training.data.reading.vectors import read_vectors
-from sagerec_training.data.reading.weights import add_numbers, apply_statuses, settle_rules
+from sagerec_training.data.reading.weights import add_numbers, settle_rules
 from sagerec_training.data.reading.writing import NAMES, add_written_ratings, write_tables
 
 
@@ -82,7 +82,7 @@ def read(
         tags = Table(opener, ColumnRoles.of_tags(settings, key), inputs.tags) if inputs.tags else None
         if tags:
             ids.repair_ids(tags, "item")
-            ids.leave_out_nameless(tags)
+            stray_rows.leave_out_nameless(tags)
         facts = apply_live_items(describe_items(log, catalogue, tags, settings), item_ids, live.items)
         if inputs.vectors:
             facts = replace(
@@ -143,8 +143,8 @@ def _load(inputs: Inputs, settings: DataSettings, opener: Opener) -> tuple[Table
     """The files' rows with sound ids, and the catalogue that goes with them."""
     names = cache(lambda: column_names(opener, ColumnRoles.of_items(settings, ""), inputs.catalogues))
     log = Table(opener, ColumnRoles.of_interactions(settings), inputs.logs, LogChooser, names)
-    ids.note_likely_headers(log)
-    ids.leave_out_footers(log)
+    stray_rows.note_likely_headers(log)
+    stray_rows.leave_out_log_footers(log)
     orders.fill_continuations(log)
     for role in ("item", "user", "order"):
         if role in log.columns:
@@ -153,11 +153,11 @@ def _load(inputs: Inputs, settings: DataSettings, opener: Opener) -> tuple[Table
                 ids.clear_placeholders(log, role)
     orders.carry_down(log)
     orders.name_guests(log)
-    apply_statuses(log, settings)
+    orders.apply_statuses(log, settings)
     catalogue = None
     if inputs.catalogues:
         roles = ColumnRoles.of_items(settings, log.columns.get("item", "item_id"))
         catalogue = load_catalogue(opener, roles, inputs.catalogues, log)
     ids.clear_placeholders(log, "item", catalogue and f"select id from {catalogue.tally('item')}")
-    ids.leave_out_nameless(log)
+    stray_rows.leave_out_nameless(log)
     return log.require_rows() if inputs.logs else log, catalogue

@@ -67,7 +67,7 @@ class DataSettings(Strict):
     available_column: str | None = None
     """The catalogue's column that says whether an item is in stock or published."""
     attributes: tuple[str, ...] = ()
-    """Columns that become attributes, as in price,brand. NAME=COLUMN renames one, and NAME:text sets its type."""
+    """Columns that become attributes, as in price,brand. NAME=COLUMN renames one; NAME:text sets a type."""
     genre_separator: str | None = Field(None, min_length=1)
     """What stands between the genres of one cell. By default it is settled from the whole column."""
     query: str | None = None

@@ -16,7 +16,7 @@ from sagerec_training.data.reading.source import Source
 
 SAMPLE_CELLS = 50_000
 DEEP_SAMPLE_ROWS = 100_000
-_UNSHOWN = ("visitor", "undone", "number")
+_UNSHOWN = ("visitor", "undone", "alias")
 
 
 class Table:
@@ -81,7 +81,7 @@ class Table:
         self.view, self._tallies = view, {}
 
     def update(self, role: str, value: str, condition: str, source: str = "") -> None:
-        """Changes the cells of one role. In `condition`, the table is `rows` and a row's number `rows.rowid`."""
+        """Changes one role's cells. In `condition`, the table is `rows` and a row's number `rows.rowid`."""
         joined = f"from {source}" if source else ""
         self.database.run(f'update {self.name} as rows set "{role}" = {value} {joined} where {condition}')
         self._tallies.pop(role, None)
@@ -101,11 +101,8 @@ class Table:
             f"select count(*), min(n, {EXAMPLES}) from {self.view} where {condition}"
         )
         if count:
-            what += (
-                ""
-                if self.roles.holds == "interactions" or " the " in what
-                else f" among the {self.roles.holds}"
-            )
+            if self.roles.holds != "interactions" and " the " not in what:
+                what += f" among the {self.roles.holds}"
             self.report.add_note(Note(kind=kind, count=count, what=what, examples=self.examples(rows)))
         return int(count)
 
@@ -132,10 +129,7 @@ class Table:
     def cite(self, condition: str, role: str) -> str:
         """The place and one cell of the first row that meets the condition, for a `ReadingError`."""
         rows = self.database.column(f"select min(n) from {self.view} where {condition} having count(*) > 0")
-        return "".join(
-            f"{found.place}: {private(f'{chr(39)}{found.text}{chr(39)}')}"
-            for found in self.examples(rows, role)
-        )
+        return "".join(f"{found.place}: " + private(f"'{found.text}'") for found in self.examples(rows, role))
 
     def check_readable(self, role: str, value: str, expected: str, keep: bool = True) -> None:
         """A few cells that make no sense are reported. More mean that the column holds something else."""
@@ -196,7 +190,9 @@ class Table:
             select += ", source_row"
 
         def insert(scan: str) -> str:
-            return f"insert into {self.name} by name select {len(self._sources)} as source, {select} from {spread(scan, choice.item_list)}"
+            return f"""
+                insert into {self.name} by name
+                select {len(self._sources)} as source, {select} from {spread(scan, choice.item_list)}"""
 
         count = source.copy(self.database, insert, self.report)
         self._sources.append(source)
@@ -221,4 +217,5 @@ def spread(scan: str, item_list: str | None) -> str:
     """Gives each element of the list of items a row of its own."""
     if not item_list:
         return scan
-    return f"(select *, row_number() over () as source_row, unnest(elements({item_list})) as {ELEMENT} from {scan})"
+    element = f"unnest(elements({item_list})) as {ELEMENT}"
+    return f"(select *, row_number() over () as source_row, {element} from {scan})"

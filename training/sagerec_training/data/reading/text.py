@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, utf_8_decode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -56,28 +56,20 @@ class Text:
         with self.open() as stream:
             for _ in range(skipped_lines):
                 stream.readline(MAX_LINE)
-            done = 0
+            lines = skipped_lines
             while block := stream.read(BLOCK):
+                lines += block.count("\n")
                 if in_lines and not block.endswith("\n"):
                     room = MAX_LINE - (len(block) - block.rfind("\n") - 1)
                     rest = stream.readline(room)
                     if len(rest) == room and not rest.endswith("\n"):
-                        raise too_long(self.file.name, self._lines_in(done + len(block), skipped_lines) + 1)
-                    block += rest
-                done += len(block)
+                        raise too_long(self.file.name, lines + 1)
+                    block, lines = block + rest, lines + 1
                 yield block
 
     def looks_like_json(self) -> bool:
         with self.open() as stream:
             return bool(re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', stream.read(200)))
-
-    def _lines_in(self, length: int, skipped_lines: int) -> int:
-        lines = skipped_lines
-        for block in self.blocks(skipped_lines, in_lines=False):
-            lines, length = lines + block.count("\n", 0, length), length - len(block)
-            if length <= 0:
-                break
-        return lines
 
     def first_line_with(self, pattern: str) -> tuple[int, str]:
         search = re.compile(pattern).search
@@ -120,14 +112,18 @@ def _detect(file: File) -> str:
             break
     # On a few short lines, the library takes UTF-8 for Korean or Japanese about 3 times in 100, and it takes
     # UTF-8 with one stray byte for Windows-1252. Other encodings seldom pass for UTF-8.
-    if 4 * sum(
-        len(line.decode(errors="ignore").encode()) >= len(line) - 6 * (len(line) > BLOCK) for line in lines
-    ) >= len(lines):
+    if 4 * sum(map(_is_utf8, lines)) >= len(lines):
         return "utf_8"
     match = from_bytes(b"\n".join(lines), cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
     if match is None:
         raise DataError(f"{file.name} is not text in a usual encoding. Pass --encoding, such as cp1251.")
     return match.encoding
+
+
+def _is_utf8(line: bytes) -> bool:
+    """A very long line may have been cut inside a letter."""
+    text, length = utf_8_decode(line, "ignore", len(line) < BLOCK)
+    return len(text.encode()) == length
 
 
 def _telling_lines(file: File) -> Iterator[bytes]:

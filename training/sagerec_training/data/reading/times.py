@@ -52,20 +52,24 @@ def add_times(log: Table, date_order: str | None) -> None:
         return
     log.database.run(MACROS)
     clock = r"if(regexp_matches(clock, '^\d\d?:\d\d'), time || ' ' || clock, time)"
-    log.extend(f"{clock if 'clock' in log.columns else 'time'} as stamp")
+    stamp = clock if "clock" in log.columns else "time"
+    log.extend(f"{stamp} as stamp")
     from_number = "from_epoch({})" if log.is_exact else _number_reader(log)
-    usual = f"coalesce({from_number.format('try_cast(stamp as double)')}, from_iso(stamp))"
+    # Stored, since parsing is too slow to repeat in each later query.
+    usual = f"coalesce({from_number.format(f'try_cast({stamp} as double)')}, from_iso({stamp}))"
     log.database.run(f"""
+        alter table {log.name} add column moment bigint;
+        alter table {log.name} alter moment type bigint using {usual};
         create table stamps as select stamp, regexp_extract(stamp, {literal(CLOCK)}, {CLOCK_PARTS}) as p
-        from (select distinct stamp from {log.view} where stamp is not null and {usual} is null)""")
-    if not log.database.count("stamps"):
-        log.extend(f"{usual} as moment")
-    else:
+        from (select distinct stamp from {log.view} where stamp is not null and moment is null)""")
+    if log.database.count("stamps"):
         _read_days(log, date_order)
         local = f"coalesce({from_number.format('grouped_number(stamp)')}, midnight + time_of_day(p))"
         join = f"select stamp, {local} as local from stamps left join days on day_of(p) = day"
         log.database.run(f"create table local_times as {join}; drop table stamps")
-        log.extend(f"coalesce({usual}, local) as moment", "left join local_times using (stamp)")
+        log.view = f"""(
+            select rows.* replace (coalesce(moment, local) as moment)
+            from {log.view} as rows left join local_times using (stamp))"""
         log.check_readable("time", "moment", "a time")
 
 

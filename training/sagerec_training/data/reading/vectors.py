@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sagerec_index.version.arrays import Array
-from sagerec_training.data.reading import ids
+from sagerec_training.data.reading import ids, stray_rows
 from sagerec_training.data.reading.catalogue import require_shared_ids
 from sagerec_training.data.reading.choosing import Chooser
 from sagerec_training.data.reading.columns import ColumnRoles
@@ -42,7 +42,7 @@ def read_vectors(opener: Opener, roles: ColumnRoles, inputs: Sequence[object], l
     """The vectors [items, width] in the order of the table `items`, with zeros for an item that has none."""
     table, database = Table(opener, roles, inputs, VectorChooser), opener.database
     ids.repair_ids(table, "item")
-    ids.leave_out_nameless(table)
+    stray_rows.leave_out_nameless(table)
     require_shared_ids(
         table.require_rows(), log, database.count(f"{table.view} semi join items using (item)")
     )

@@ -41,7 +41,7 @@ def open_workbook(file: File, roles: ColumnRoles, scratch: Path, report: Report)
 
 
 def _inspect(file: File) -> bool:
-    """Checks the limits before the library allocates a sheet's whole area. Returns whether cells are merged."""
+    """Checks the limits before the library allocates a sheet's area. Returns whether cells are merged."""
     with zipfile.ZipFile(file.path) as archive:
         members = archive.infolist()
         check_unpacking(file.name, file.path.stat().st_size, sum(member.file_size for member in members))
@@ -65,8 +65,8 @@ def _inspect_sheet(name: str, sheet: IO[bytes]) -> bool:
     width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
     if width * height > max(FREE_CELLS, MAX_SPARSENESS * filled):
         raise DataError(
-            f"A sheet of {name} reaches to {last.decode()}{height}, but fills only {filled:,} cells. The limit "
-            f"is one in {MAX_SPARSENESS}. Delete the stray cells, or save the table as CSV."
+            f"A sheet of {name} reaches to {last.decode()}{height}, but fills only {filled:,} cells. "
+            f"The limit is one in {MAX_SPARSENESS}. Delete the stray cells, or save the table as CSV."
         )
     check_width(name, width)
     return has_merges

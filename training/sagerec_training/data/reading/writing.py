@@ -49,7 +49,7 @@ def write_tables(folder: Path, dataset: Dataset, orders: Mapping[int, str], unda
 
 
 def add_written_ratings(log: Table, inputs: Sequence[object]) -> None:
-    """Models also learn from how high a rating is. Ratings lie beside the written events, one on each line."""
+    """Models also learn from how high a rating is. Ratings lie beside the written events, one a line."""
     if len(inputs) != 1 or not isinstance(inputs[0], File) or not log.is_exact or "rating" in log.columns:
         return
     if not (path := inputs[0].path.with_suffix(RATINGS)).is_file():
