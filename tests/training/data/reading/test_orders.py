@@ -89,12 +89,8 @@ def test_a_status_beside_the_event_type_counts_too():
 
 def test_merged_cells_in_a_sheet_and_as_saved_from_one():
     expected = {"ann": {"a": 1, "b": 1}, "bob": {"a": 1}}
-    assert (
-        liked(
-            read_tables("order,customer,date,sku\n1,ann,2024-01-01,a\n,,,b\n2,bob,2024-01-02,a\n,,,Total\n")
-        )
-        == expected
-    )
+    saved = "order,customer,date,sku\n1,ann,2024-01-01,a\n,,,b\n2,bob,2024-01-02,a\n,,,c\n,,,Total\n"
+    assert liked(read_tables(saved)) == expected | {"bob": {"a": 1, "c": 1}}
     book = openpyxl.Workbook()
     for row in [("customer", "sku"), ("ann", "a"), (None, "b"), ("bob", "a")]:
         book.active.append(row)

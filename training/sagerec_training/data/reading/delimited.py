@@ -177,11 +177,15 @@ class Delimited(Source):
 
 def open_delimited(content: Text, roles: ColumnRoles) -> Delimited | None:
     """Takes for the header the row that names the most usual columns. Returns None for an empty file."""
-    name, head = content.file.name, []
+    name = content.file.name
+    head: list[str] = []
     with content.open() as stream:
         for line in islice(iter(lambda: stream.readline(MAX_LINE), ""), HEAD_LINES):
             if "\0" in line:
-                raise DataError(f"{name} is not a text table. If it is one, pass --encoding.")
+                raise DataError(
+                    f"{name} is not a text table: line {len(head) + 1} has a NUL character. "
+                    "If it is one, remove that, or pass --encoding."
+                )
             if len(line) == MAX_LINE:
                 raise too_long(name, len(head) + 1)
             head.append(line)

@@ -158,6 +158,6 @@ def _load(inputs: Inputs, settings: DataSettings, opener: Opener) -> tuple[Table
     if inputs.catalogues:
         roles = ColumnRoles.of_items(settings, log.columns.get("item", "item_id"))
         catalogue = load_catalogue(opener, roles, inputs.catalogues, log)
-    ids.clear_placeholders(log, "item", catalogue and f"select id from {catalogue.tally('item')}")
+    ids.clear_placeholders(log, "item", f"select id from {catalogue.tally('item')}" if catalogue else None)
     stray_rows.leave_out_nameless(log)
     return log.require_rows() if inputs.logs else log, catalogue

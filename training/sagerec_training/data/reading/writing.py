@@ -108,7 +108,7 @@ def _items(dataset: Dataset) -> Iterator[Sequence[object]]:
     ]
     for row, id in sorted(enumerate(dataset.item_ids), key=lambda pair: pair[1]):
         year = "" if items.years[row] == NO_YEAR else str(items.years[row])
-        facts = (
+        facts: tuple[AttributeValue, ...] = (
             id,
             items.titles[row],
             items.genres[row],
