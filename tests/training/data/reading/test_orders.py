@@ -1,5 +1,7 @@
 """Orders, guests, statuses and returns, as shops export them."""
 
+import re
+
 import openpyxl
 import pytest
 
@@ -115,13 +117,9 @@ def test_rows_before_a_login_go_by_the_visitors_id():
 
 def test_likely_fees_are_pointed_out():
     log = "user,sku,description\nu,POST,POSTAGE\nu,B,Bank Charges\nu,1,POSTE FRANCE CUSHION\nu,2,Coffee\n"
+    log += "u,3,Adjustment Day (2011)\n"
     (line,) = [line for line in said(read_tables(log)).splitlines() if "fees" in line]
-    assert ("POST (POSTAGE)" in line, "Bank Charges" in line, "CUSHION" in line, "Coffee" in line) == (
-        True,
-        True,
-        False,
-        False,
-    )
+    assert set(re.findall(r"[:,] (\w+) \(", line)) == {"POST", "B"}
 
 
 def test_a_customer_0_with_far_more_orders_than_any_other_is_guests():

@@ -16,7 +16,7 @@ _FEE = re.compile(
     r"(?i)((\w+[-_ ]){0,2}(postage|shipping|carriage|freight|delivery|fees?|charges|surcharge|commission"
     r"|discount|vat|tax)"
     r"|(shipping|postage|delivery|service|handling)[-_ ](cost|charge|protection|insurance|and handling)s?"
-    r"|manual|samples|tip|gift[-_ ]?wrap(ping)?|adjust(ment)?( .*)?)"
+    r"|manual|samples|tip|gift[-_ ]?wrap(ping)?|adjust(ment)?( \w+){0,2})"
 )
 
 
