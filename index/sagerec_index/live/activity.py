@@ -11,8 +11,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from sagerec_index.live.catalogue import LiveCatalogue
+from sagerec_index.live.pairs import live_pairs
 from sagerec_index.schema.events import LoggedEvent
-from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble
+from sagerec_index.version.arrays import Array, scramble
 from sagerec_index.version.events import from_log
 from sagerec_index.version.interactions import RECENT_EVENTS, Interactions
 from sagerec_index.version.neighbours import Neighbours
@@ -22,9 +23,6 @@ TAKING = np.dtype([("user", np.uint64), ("time", np.int64), ("item", np.int32), 
 """A liked event, with the hash of its user's id and how many such events it stands for."""
 
 _MAX_WAITING = 50_000
-_PAIR_WINDOW = 3
-_BACKWARD_WEIGHT = 0.7
-_PAIR_HALF_LIFE = RECENT_EVENTS / 4  # in events, so that it follows the site's traffic
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +35,7 @@ class SiteState:
 
     @cached_property
     def pairs(self) -> Neighbours:
-        """For each item, the shares of what was lately taken near it. One person alone makes no pair."""
-        order = self.recent["user"].argsort(kind="stable")
-        users, items = self.recent["user"][order], self.recent["item"][order].astype(np.int64)
-        freshness = np.exp2((order - len(order)) / _PAIR_HALF_LIFE)
-        keys, weights = [], []
-        for gap in range(1, _PAIR_WINDOW + 1):
-            later = gap + np.flatnonzero(users[gap:] == users[:-gap])
-            first, second = items[later - gap], items[later]
-            keys += [first << 32 | second, second << 32 | first]
-            weights += [freshness[later] / gap, _BACKWARD_WEIGHT * freshness[later] / gap]
-        pairs, places, people = np.unique(np.concatenate(keys), return_inverse=True, return_counts=True)
-        totals, size = np.bincount(places, np.concatenate(weights)), len(self.trends.counts)
-        shares = totals / (np.bincount(pairs >> 32, totals, size)[pairs >> 32] + 1)
-        pairs, shares = pairs[people > 1], shares[people > 1]
-        rows = Ragged(offsets_of(np.bincount(pairs >> 32, minlength=size)), pairs.astype(np.int32))
-        return Neighbours(rows, shares.astype(np.float32))
+        return live_pairs(self.recent["user"], self.recent["item"], len(self.trends.counts))
 
 
 class Activity:

@@ -9,7 +9,7 @@ _WORDS: dict[Meaning, str] = {
     "dislike": "dislike[sd]?|thumbsdown|downvote[sd]?|notinterested",
     "return": "(return|refund|void|chargeback)(s|ed)?|cancel(s|l?ed|l?ation)?",
     "abandonment": "fail(ed|ure)?|declined|rejected|expired|abandon(ed)?|remove[sd]?|removefromcart"
-    "|denied|trash|draft|fraud(ulent)?|un(like|favou?rite)d?",
+    "|denied|trash|draft|fraud(ulent)?|un(like|favou?rite)d?|unpaid|unavailable",
     "view": "(page)?view(s|ed)?|click(s|ed)?|impressions?|cart|addtocart|basket|wishlist|begin|started",
     "purchase": "purchase[sd]?|buy|bought|order(s|ed)?|paid|sale|transaction|completed?|shipped|delivered"
     "|fulfilled|like[sd]?|thumbsup|upvote[sd]?|favou?rited?",

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble
+from sagerec_index.version.events import history_of
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.histories import Histories
 
@@ -56,6 +57,13 @@ class TrainingData:
             return cls(dataset.histories, dataset.events, validation)
         events = dataset.events.where(keep)
         return cls(dataset.histories_of(events), events, validation)
+
+    @cached_property
+    def liked_events(self) -> Ragged:
+        events = self.events
+        if events.values["weight"].all():
+            return events
+        return events.where(history_of(events.values, events.owners).is_liked)
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,8 @@ class Trainer(ABC):
     @abstractmethod
     def fit(self, data: TrainingData) -> Learned | None:
         """Called for the trial, if there is one, and then for all the data. The second call may go on
-        from the first. None means that the data has nothing for this model."""
+        from the first. None means that the data has nothing for this model. What it returns shares no
+        memory with weights that go on changing."""
 
 
 def trial_then_final(trainers: Mapping[str, Trainer], job: Job) -> Iterator[dict[str, Learned]]:

@@ -8,10 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from sagerec_index.version.arrays import Array, Ragged, offsets_of
-from sagerec_index.version.events import history_of
 from sagerec_index.version.neighbours import Neighbours
 from sagerec_training.data.histories import Histories
-from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.interface import Learned
 
 Matrix: TypeAlias = sparse.csr_array | Array
@@ -43,15 +41,6 @@ def user_item_matrix(histories: Histories, latest: int) -> sparse.csr_array:
     items = items.where(np.arange(len(items.values)) >= np.repeat(items.offsets[1:] - latest, items.lengths))
     ones = np.ones(len(items.values), np.float32)
     return sparse.csr_array((ones, items.values, items.offsets), (len(items), histories.item_count))
-
-
-def liked_events(data: TrainingData) -> Ragged:
-    events = data.events
-    return (
-        events
-        if events.values["weight"].all()
-        else events.where(history_of(events.values, events.owners).is_liked)
-    )
 
 
 def scaled(

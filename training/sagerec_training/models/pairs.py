@@ -9,7 +9,7 @@ from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.trends import DAY, Clock
 from sagerec_training.data.splits import TrainingData, starts_of_moments
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import learned_neighbours, liked_events, products, scaled
+from sagerec_training.models.neighbours import learned_neighbours, products, scaled
 
 _OLDEST_WEIGHT = 0.05  # what a pair counts however old it is
 _PRIOR_PAIRS = 3
@@ -49,7 +49,7 @@ class PairTrainer(Trainer):
     def fit(self, data: TrainingData) -> Learned | None:
         if not data.histories.timed:
             return None
-        events, size, settings = liked_events(data), data.histories.item_count, self.settings
+        events, size, settings = data.liked_events, data.histories.item_count, self.settings
         users, items, times = events.owners, events.values["item"].copy(), events.values["time"].copy()
         weights = _freshness(times, settings.half_life) * _damping(events)[users]
         counts = sparse.csr_array((size, size), dtype=np.float32)
@@ -92,7 +92,7 @@ class OrderTrainer(Trainer):
     settings: OrderSettings
 
     def fit(self, data: TrainingData) -> Learned | None:
-        events = liked_events(data)
+        events = data.liked_events
         if events.values["rating"].any():  # ratings that are given in one go are no order
             events = events.where((events.values["rating"] == 0) | (events.values["order"] > 0))
         if not data.histories.timed:

@@ -5,7 +5,6 @@ import numpy as np
 from sagerec_index.query.context import VISIT_GAP
 from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import liked_events
 
 _PRIOR_VISITS = 30
 
@@ -14,7 +13,7 @@ class RepeatTrainer(Trainer):
     """An item's rate is the share of its takers' later visits that hold it again, drawn towards the mean."""
 
     def fit(self, data: TrainingData) -> Learned:
-        events, size = liked_events(data), data.histories.item_count
+        events, size = data.liked_events, data.histories.item_count
         users, times = events.owners, events.values["time"]
         visits = np.cumsum((np.diff(times, prepend=0) > VISIT_GAP) | (np.diff(users, prepend=-1) > 0))
         last_visits = visits[events.offsets[1:][users] - 1]

@@ -1,13 +1,15 @@
 """From a dataset to an evaluated version: split, train a trial, replay it, train on all, assemble."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+
+from threadpoolctl import threadpool_limits
 
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.errors import DataError, TooLittleDataError
@@ -33,10 +35,9 @@ Stages = Iterator[dict[str, Learned]]
 def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: bool = False) -> Draft:
     """Fills the empty `folder`."""
     started, split = time.monotonic(), split_of(dataset, settings.seed)
-    with ThreadPoolExecutor(1) as aside, training(dataset, split, settings, folder, progress) as stages:
-        tried, final = next(stages), aside.submit(next, stages)  # the replay needs only one core
-        evaluations, rankers = _try_out(tried, split, settings, folder)
-        models = _with_ranker(final.result(), rankers) if settings.ranker else final.result()
+    with training(dataset, split, settings, folder, progress) as stages:
+        evaluations, rankers = _try_out(next(stages), split, settings, folder)
+        models = _with_ranker(next(stages), rankers) if settings.ranker else next(stages)
     draft = assemble(folder, dataset, dataset.events, models, settings.index)
     seconds = round(time.monotonic() - started, 1)
     return draft.with_contents(evaluations=evaluations, settings=settings.recorded(), seconds=seconds)
@@ -76,9 +77,11 @@ def training(
     """The graph models train in their process while this one counts."""
     with torch_process.started() as child:
         job = _job(dataset, split, settings, folder, progress)
-        counting = trial_then_final(counting_trainers(job), job)
+        trainers = counting_trainers(job)
         child.submit(_without_events(job))
-        yield (child.result() | counted for counted in counting)
+        with threadpool_limits(max(1, (os.cpu_count() or 1) // 2)):
+            counted = list(trial_then_final(trainers, job))
+        yield (child.result() | counted.pop(0) for _ in range(len(counted)))
 
 
 def replay_of(models: dict[str, Learned], split: Split, settings: TrainSettings, catalogue: Path) -> Replay:
@@ -96,8 +99,10 @@ def _try_out(
 ) -> tuple[dict[str, Evaluation], dict[Question, Ranker]]:
     if split is None:
         return {}, {}
-    trial = Trial(replay_of(models, split, settings, catalogue), settings.seed, settings.ranker)
-    return trial.evaluations(), trial.final_rankers()
+    replay = replay_of(models, split, settings, catalogue)
+    with threadpool_limits(1):  # its products are small, and the graph models are still training
+        trial = Trial(replay, settings.seed, settings.ranker)
+        return trial.evaluations(), trial.final_rankers()
 
 
 def _with_ranker(models: dict[str, Learned], fitted: dict[Question, Ranker]) -> dict[str, Learned]:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from sagerec_index.schema.errors import SagerecError, TrainingError
@@ -20,6 +21,8 @@ from sagerec_training.models.interface import Job, Learned
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 # Or torch sends some products on a GPU to Triton, which needs a C compiler and a writable home folder.
 _NO_COMPILER = {"TORCH_DISABLE_NATIVE_JIT": "1"}
+# The parent works too, so idle threads must soon give up their cores.
+_SHORT_SPIN = {"GOMP_SPINCOUNT": "3000"}
 
 
 class Worker:
@@ -49,7 +52,10 @@ class Worker:
 def started() -> Iterator[Worker]:
     command = [sys.executable, "-P", "-m", __name__]
     process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_REUSE_MEMORY | _NO_COMPILER | os.environ
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=_REUSE_MEMORY | _NO_COMPILER | _SHORT_SPIN | os.environ,
     )
     with suppress(BrokenPipeError), process:
         try:
@@ -66,13 +72,17 @@ def _work() -> None:
 
     job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    try:
-        for result in learn(job):
-            pickle.dump(result, results, protocol=5)
-            results.flush()
-    except SagerecError as error:
-        pickle.dump(error, results)
+
+    def send(result: object) -> None:
+        pickle.dump(result, results, protocol=5)
         results.flush()
+
+    with ThreadPoolExecutor(1) as sender:  # so that training goes on while the parent is too busy to read
+        try:
+            for result in learn(job):
+                sender.submit(send, result)
+        except SagerecError as error:
+            sender.submit(send, error)
 
 
 def _end_with_parent() -> None:
