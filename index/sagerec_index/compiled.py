@@ -1,4 +1,4 @@
-"""Compiles the query path's small loops, where NumPy's cost for each call would outweigh the work."""
+"""Compiles the loops that NumPy can't run without many small calls or large temporary arrays."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -28,7 +28,7 @@ def live_pairs(user_hashes: Array, items: Array, size: int) -> Neighbours:
 
 
 def _sorted(keys: Array) -> tuple[Array, Array]:
-    """The keys in order, and their old places. A plain sort is several times quicker than a stable argsort."""
+    """The keys in order, and their old places. A plain sort is much quicker than a stable argsort."""
     packed = np.sort(keys << _PLACE_BITS | np.arange(len(keys)))
     return packed >> _PLACE_BITS, packed & (2**_PLACE_BITS - 1)
 

@@ -90,7 +90,9 @@ class Ragged:
     @classmethod
     def grouped(cls, owners: Array, values: Array, size: int) -> Self:
         """Puts each value in its owner's list, and keeps their order."""
-        return cls(offsets_of(np.bincount(owners, minlength=size)), values[np.argsort(owners, kind="stable")])
+        packed = owners.astype(np.int64) << 32 | np.arange(len(owners))
+        packed.sort()  # several times quicker than a stable argsort
+        return cls(offsets_of(np.bincount(owners, minlength=size)), values.take(packed & 0xFFFFFFFF, axis=0))
 
     @classmethod
     def load(cls, folder: Path, name: str) -> Self:

@@ -59,14 +59,15 @@ def test_knn_is_the_cosine():
     np.testing.assert_allclose(found, unit.T @ unit - np.eye(120), atol=1e-5)
 
 
-@pytest.mark.parametrize("speed", [0, 10**6])
-def test_products_are_the_same_in_sparse_and_dense_blocks(monkeypatch, speed):
-    monkeypatch.setattr(neighbours, "_DENSE_SPEED", speed)
-    monkeypatch.setattr(neighbours, "_ENTRIES_AT_ONCE", 2000)
-    x = took(planted.interactions())
-    blocks = list(neighbours.products(sparse.csr_array(x), sparse.csr_array(x), dense=True))
-    assert len(blocks) > 2
-    np.testing.assert_allclose(np.vstack(blocks), x.T @ x)
+def test_products_match_numpy_in_blocks_and_pruned(monkeypatch):
+    monkeypatch.setattr(neighbours, "_ROWS_AT_ONCE", 7)
+    matrix = sparse.random_array((50, 30), density=0.2, format="csr", dtype=np.float32, rng=0)
+    expected = (matrix.T @ matrix).toarray()
+    assert np.allclose(np.vstack(list(neighbours.products(matrix))), expected)
+    np.fill_diagonal(expected, 0)
+    lengths, rows, weights = neighbours.largest_of_product(matrix, matrix, 5)
+    assert np.allclose(expected[np.arange(30).repeat(lengths), rows], weights)
+    assert np.allclose(np.sort(weights.reshape(30, 5)), np.sort(expected)[:, -5:])
 
 
 def test_pairs_weigh_by_gap_direction_and_age():

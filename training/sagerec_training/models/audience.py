@@ -12,7 +12,13 @@ from sagerec_index.version.arrays import Array, largest
 from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.content import main_axes
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import among, learned_neighbours, products, scaled, user_item_matrix
+from sagerec_training.models.neighbours import (
+    largest_among,
+    learned_neighbours,
+    products,
+    scaled,
+    user_item_matrix,
+)
 
 _LATEST = 1000
 _MIN_TAKERS, _HALF_TRUSTED_TAKERS = 2, 8
@@ -46,8 +52,8 @@ class AudienceTrainer(Trainer):
         verdicts = _verdicts(data)[:, covered]
         trust = (degrees[covered] / (degrees[covered] + _HALF_TRUSTED_TAKERS)).astype(np.float32) ** 0.5
         blocks = _likenesses(verdicts, trust, min(self.settings.factors, len(covered) // _ITEMS_FOR_A_FACTOR))
-        table = among(covered, blocks, len(degrees), self.settings.neighbours + 1, by_size=False)
-        return replace(learned_neighbours([table], self.settings.neighbours, ["all"]), scorer="audience")
+        lists = largest_among(covered, blocks, len(degrees), self.settings.neighbours, by_size=False)
+        return replace(learned_neighbours(lists, ["all"]), scorer="audience")
 
 
 def _verdicts(data: TrainingData) -> sparse.csr_array:
@@ -72,7 +78,7 @@ def _likenesses(verdicts: sparse.csr_array, trust: Array, factors: int) -> Itera
     directions *= (trust / np.linalg.norm(directions, axis=1).clip(1e-9))[:, None]
     unit = scaled(verdicts, columns=trust / np.sqrt((verdicts * verdicts).sum(0)).clip(1e-9))
     start = 0
-    for block in products(unit, unit, dense=True):
+    for block in products(unit):
         block *= 1 - _FACTORS_SHARE
         block += _FACTORS_SHARE * directions[start : start + len(block)] @ directions.T
         start += len(block)

@@ -9,7 +9,7 @@ from sagerec_index.version.arrays import Array, largest
 from sagerec_training.data.histories import Histories
 from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import among, learned_neighbours, products, user_item_matrix
+from sagerec_training.models.neighbours import largest_among, learned_neighbours, products, user_item_matrix
 
 _LATEST = 1000
 _RECENT_SHARE = 0.2  # of the interactions, which count five times in choosing the items
@@ -32,15 +32,15 @@ class EaseTrainer(Trainer):
         """With X [users, items] and P = (XᵀX + penalty I)⁻¹, item i's weight for j is -P[i, j] / P[j, j]."""
         active = _most_active(data.histories.liked(), self.settings.items)
         took = user_item_matrix(data.histories, _LATEST)[:, active]
-        gram = np.vstack(list(products(took, took, dense=True)))
+        gram = np.vstack(list(products(took)))
         gram[np.diag_indices_from(gram)] += self.settings.penalty
         factor, _ = lapack.spotrf(gram.T, overwrite_a=True)
         half, _ = lapack.spotri(factor, overwrite_c=True)  # only one triangle is filled
         weights = np.add(half, half.T, order="C") / -half.diagonal()
-        table = among(
-            active, [weights], data.histories.item_count, self.settings.neighbours + 1, by_size=True
+        size, count = data.histories.item_count, self.settings.neighbours
+        return learned_neighbours(
+            largest_among(active, [weights], size, count, by_size=True), ["all", "recent"]
         )
-        return learned_neighbours([table], self.settings.neighbours, ["all", "recent"])
 
 
 def _most_active(liked: Histories, count: int) -> Array:

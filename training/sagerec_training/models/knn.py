@@ -6,7 +6,12 @@ from pydantic import Field
 from sagerec_index.schema.base import Strict
 from sagerec_training.data.splits import TrainingData
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import learned_neighbours, products, scaled, user_item_matrix
+from sagerec_training.models.neighbours import (
+    largest_of_product,
+    learned_neighbours,
+    scaled,
+    user_item_matrix,
+)
 
 _LATEST = 500
 
@@ -32,4 +37,4 @@ class KnnTrainer(Trainer):
         usual = users @ np.diff(took.indptr) / max(1, took.nnz)
         norms = (users @ took + self.settings.shrinkage * usual).clip(1e-9) ** -0.5
         unit = scaled(took, np.sqrt(users), norms)
-        return learned_neighbours(products(unit, unit), self.settings.neighbours, ["all"])
+        return learned_neighbours(largest_of_product(unit, unit, self.settings.neighbours), ["all"])

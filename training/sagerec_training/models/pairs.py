@@ -8,14 +8,14 @@ from sagerec_index.schema.base import Strict
 from sagerec_index.version.arrays import Array, Ragged
 from sagerec_index.version.trends import DAY, Clock
 from sagerec_training.data.splits import TrainingData, starts_of_moments
+from sagerec_training.models.counting import largest_shares_nearby
 from sagerec_training.models.interface import Learned, Trainer
-from sagerec_training.models.neighbours import learned_neighbours, products, scaled
+from sagerec_training.models.neighbours import affordable, largest_of_product, learned_neighbours, scaled
 
 _OLDEST_WEIGHT = 0.05  # what a pair counts however old it is
 _PRIOR_PAIRS = 3
 _MAX_ORDER_SIZE = 200
 _MIN_SHARE_IN_ORDERS = 0.1
-_ROWS_AT_ONCE = 50_000
 
 
 class OrderSettings(Strict):
@@ -51,20 +51,12 @@ class PairTrainer(Trainer):
             return None
         events, size, settings = data.liked_events, data.histories.item_count, self.settings
         users, items, times = events.owners, events.values["item"].copy(), events.values["time"].copy()
-        weights = _freshness(times, settings.half_life) * _damping(events)[users]
-        counts = sparse.csr_array((size, size), dtype=np.float32)
-        for gap in range(1, settings.window + 1):
-            later = gap + np.flatnonzero((users[gap:] == users[:-gap]) & (items[gap:] != items[:-gap]))
-            # Within one moment, a gap means nothing.
-            closeness = np.where(times[later] == times[later - gap], np.float32(1 / 3), np.float32(1 / gap))
-            counts += sparse.csr_array(
-                (weights[later] * closeness, (items[later - gap], items[later])), counts.shape
-            )
-        if settings.backward_weight:
-            counts += settings.backward_weight * counts.T
-        shares = scaled(counts, 1 / (counts.sum(1) + _PRIOR_PAIRS * weights.mean()))
-        blocks = (shares[start : start + _ROWS_AT_ONCE] for start in range(0, size, _ROWS_AT_ONCE))
-        return learned_neighbours(blocks, settings.neighbours, self.views)
+        strengths = _freshness(times, settings.half_life) * _damping(events)[users]
+        by_item = Ragged.grouped(items, np.arange(len(items), dtype=np.int32), size)
+        columns = by_item.offsets, by_item.values, users, items, times, strengths
+        window = settings.window if settings.backward_weight else 0, settings.window, settings.backward_weight
+        prior, count = _PRIOR_PAIRS * float(strengths.mean()), affordable(settings.neighbours, size)
+        return learned_neighbours(largest_shares_nearby(*columns, *window, prior, count), self.views)
 
 
 class NextTrainer(PairTrainer):
@@ -116,7 +108,9 @@ class OrderTrainer(Trainer):
             orders
         )
         by_share = scaled(held, weights, 1 / (weights @ held + _PRIOR_PAIRS * weights.mean()))
-        return learned_neighbours(products(by_share, held), self.settings.neighbours, ["all", "last"])
+        return learned_neighbours(
+            largest_of_product(by_share, held, self.settings.neighbours), ["all", "last"]
+        )
 
 
 def _freshness(times: Array, half_life: float) -> Array:

@@ -1,0 +1,117 @@
+"""Compiled sums over pairs of items. They work an item at a time, so no matrix of all pairs is ever held."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from sagerec_index.compiled import FLOAT, FLOATS, INT, INT32S, INTS, compiled
+from sagerec_index.version.arrays import Array
+
+_CSR = (INTS, INT32S, FLOATS)
+"""A sparse matrix, as its offsets, columns and values."""
+Lists = tuple[Array, Array, Array]
+"""Each item's number of neighbours, then all neighbours, and their weights."""
+
+
+@register_jitable
+def _keep_largest(sums: Array, met: Array, rows: Array, weights: Array) -> int:
+    """Moves the largest of the `met` items' sums into `rows` and `weights`, and clears them all."""
+    size = min(len(met), len(rows))
+    for place in range(size):
+        weights[place] = -1
+    for row in met:
+        weight, place = sums[row], 0
+        sums[row] = 0
+        if weight > weights[0]:  # they are a heap, with the least on top
+            while 2 * place + 1 < size:
+                child = 2 * place + 1
+                if child + 1 < size and weights[child + 1] < weights[child]:
+                    child += 1
+                if weights[child] >= weight:
+                    break
+                rows[place], weights[place], place = rows[child], weights[child], child
+            rows[place], weights[place] = row, weight
+    return size
+
+
+@compiled(*_CSR, *_CSR, INT)
+def largest_products(
+    offsets: Array, groups: Array, values: Array, starts: Array, items: Array, factors: Array, count: int
+) -> Lists:
+    """The `count` largest of each row of [items, groups] @ [groups, items], for positive values."""
+    size, end = len(offsets) - 1, 0
+    lengths, rows, weights = (
+        np.zeros(size, np.int32),
+        np.empty(size * count, np.int32),
+        np.empty(size * count, np.float32),
+    )
+    sums, met = np.zeros(size, np.float32), np.empty(size + 1, np.int32)
+    for item in range(size):
+        sums[item], found = 1, 0  # so that it never meets itself
+        for place in range(offsets[item], offsets[item + 1]):
+            first, last, value = starts[groups[place]], starts[groups[place] + 1], values[place]
+            for other, factor in zip(items[first:last], factors[first:last]):  # noqa: B905 (Numba's has no `strict`)
+                met[found] = other
+                found += sums[np.uint32(other)] == 0
+                sums[np.uint32(other)] += value * factor
+        sums[item] = 0
+        lengths[item] = _keep_largest(sums, met[:found], rows[end : end + count], weights[end : end + count])
+        end += lengths[item]
+    return lengths, rows[:end], weights[:end]
+
+
+@compiled(*_CSR, *_CSR, INT)
+def dense_products(
+    offsets: Array, groups: Array, values: Array, starts: Array, items: Array, factors: Array, width: int
+) -> Array:
+    """[rows, width]: some rows of [items, groups] @ [groups, items]."""
+    products = np.zeros((len(offsets) - 1, width), np.float32)
+    for row, sums in enumerate(products):
+        for place in range(offsets[row], offsets[row + 1]):
+            first, last, value = starts[groups[place]], starts[groups[place] + 1], values[place]
+            for other, factor in zip(items[first:last], factors[first:last]):  # noqa: B905
+                sums[np.uint32(other)] += value * factor
+    return products
+
+
+@compiled(INTS, INT32S, INT32S, INT32S, INTS, FLOATS, INT, INT, FLOAT, FLOAT, INT)
+def largest_shares_nearby(
+    offsets: Array,
+    places: Array,
+    users: Array,
+    items: Array,
+    times: Array,
+    strengths: Array,
+    behind: int,
+    ahead: int,
+    backward_weight: float,
+    prior: float,
+    count: int,
+) -> Lists:
+    """For each item, the `count` largest shares of what lies near it in a history.
+
+    `users` to `strengths` are [events], in order of user and time. `offsets` and `places` list each item's
+    events. A pair counts the strength of its later event, over its gap.
+    """
+    size, end = len(offsets) - 1, 0
+    lengths, rows, weights = (
+        np.zeros(size, np.int32),
+        np.empty(size * count, np.int32),
+        np.empty(size * count, np.float32),
+    )
+    sums, met = np.zeros(size, np.float32), np.empty(size + 1, np.int32)
+    for item in range(size):
+        found, whole = 0, prior
+        for place in places[offsets[item] : offsets[item + 1]]:
+            for other in range(max(0, place - behind), min(len(items), place + ahead + 1)):
+                if users[other] == users[place] and items[other] != item:
+                    gap = 3 if times[other] == times[place] else abs(other - place)  # one moment has no order
+                    weight = (strengths[other] if other > place else backward_weight * strengths[place]) / gap
+                    met[found] = items[other]
+                    found += sums[items[other]] == 0
+                    sums[items[other]] += weight
+                    whole += weight
+        lengths[item] = _keep_largest(sums, met[:found], rows[end : end + count], weights[end : end + count])
+        for _ in range(lengths[item]):
+            weights[end] /= whole
+            end += 1
+    return lengths, rows[:end], weights[:end]
