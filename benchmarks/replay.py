@@ -1,15 +1,15 @@
 """Trains on the past of a log, and replays its future as a live site would meet it.
 
-    python benchmarks/replay.py EVENTS [--items CATALOGUE] [--end 0.95] [--without ease --without trend]
+    python -m benchmarks.replay EVENTS [--items CATALOGUE] [--end 0.95] [--ablate]
 
 The last 5% of the events are the future. Before each visit, sagerec and the simple methods are asked for ten
 items, and then all of them are told of the visit. A figure is NDCG@10, averaged for each person and then over
-people. `--without` fits the ranker without a group of signals, and `--end` leaves the log's last part unread.
+people. `--ablate` also fits the ranker without each group of signals in turn, and `--end` leaves the log's
+last part unread.
 """
 
 import argparse
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from sagerec_index.query.context import PersonLog
+from sagerec_index.query.ranker import Ranker
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.events import LoggedEvent
 from sagerec_index.schema.requests import Query, RecommendQuery, SimilarQuery
@@ -26,8 +27,12 @@ from sagerec_index.version.events import SECOND
 from sagerec_index.version.trends import DAY, HOUR
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading.read import read
+from sagerec_training.data.splits import split_of
 from sagerec_training.evaluation.metrics import per_person, ranking_metrics
+from sagerec_training.evaluation.trial import Trial
+from sagerec_training.models.ranker import Example, RankerTrainer, priors
 from sagerec_training.run import pipeline
+from sagerec_training.run.assemble import assemble
 from sagerec_training.settings import TrainSettings
 
 _FUTURE_SHARE, _MAX_ASKED, _TREND_STEPS, _K = 0.05, 4000, 200, 10
@@ -175,13 +180,44 @@ def replay(recommenders: dict[str, Recommender], past: Dataset, visits: list) ->
     return table
 
 
+def trained(past: Dataset, settings: TrainSettings, ablate: bool) -> dict[str, Recommender]:
+    """One training serves all. A group that is left out still proposes candidates."""
+    split, found = split_of(past, settings.seed), {}
+    assert split
+    with tempfile.TemporaryDirectory() as name:
+        with pipeline.training(past, split, settings, folder := Path(name)) as stages:
+            trial = Trial(pipeline.replay_of(next(stages), split, settings, folder), settings.seed, True)
+            draft = assemble(folder, past, past.events, next(stages), settings.index)
+        examples, weights = trial.examples(), priors(draft.contents.models)
+        groups = {name.partition(".")[0] for own in examples.values() for e in own for name in e.signals}
+        for group in [None, *sorted(groups)] if ablate else [None]:
+            recommender = found[f"without {group}" if group else "sagerec"] = draft.open()
+            recommender.rankers = fitted_without(group, examples, weights) if group else trial.final_rankers()
+    return found
+
+
+def fitted_without(group: str, examples: dict[str, list[Example]], weights: dict) -> dict[str, Ranker]:
+    def blinded(example: Example) -> Example:
+        kept = [place for place, name in enumerate(example.signals) if not name.startswith(f"{group}.")]
+        return example._replace(signals=tuple(example.signals[n] for n in kept), inputs=example.inputs[kept])
+
+    rankers = {}
+    for question, own in examples.items():
+        prior = {name: w for name, w in weights[question].items() if not name.startswith(f"{group}.")}
+        trainer, own = RankerTrainer(prior, 0), [blinded(example) for example in own]
+        trainer.trial(own)
+        rankers[question] = trainer.final(own)
+    return rankers
+
+
 def show(table: dict[str, dict[str, float]], ours: list[str]) -> None:
     for question, figures in table.items():
         rival = max((method for method in figures if method not in ours), key=figures.__getitem__)
-        ratios = ", ".join(
-            f"{name} {figures[name]:.4f} ({figures[name] / figures[rival]:.2f}x)" for name in ours
-        )
-        print(f"{question}: best simple method {rival} {figures[rival]:.4f}; {ratios}")
+        ratio = figures["sagerec"] / figures[rival]
+        print(f"| {question} | {figures['sagerec']:.3f} | {rival} | {figures[rival]:.3f} | {ratio:.2f} |")
+    for name in ours[1:]:
+        changes = (f"{figures[name] / figures['sagerec'] - 1:+.1%}" for figures in table.values())
+        print(f"| {name} |", " | ".join(changes), "|")
 
 
 def main() -> None:
@@ -191,13 +227,11 @@ def main() -> None:
     parser.add_argument("events")
     parser.add_argument("--items")
     parser.add_argument("--end", type=float, default=1.0)
+    parser.add_argument("--ablate", action="store_true")
     options, settings = parser.parse_args(), TrainSettings()
     past, visits = cut(read(options.events, options.items, settings.data)[0], options.end)
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.monotonic()
-        recommender = pipeline.build(past, settings, Path(folder)).open()
-        print(f"Trained in {time.monotonic() - started:.0f} s.")
-    show(replay({"sagerec": recommender}, past, visits), ["sagerec"])
+    recommenders = trained(past, settings, options.ablate)
+    show(replay(recommenders, past, visits), list(recommenders))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 
 import csv
 import glob
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,9 +14,11 @@ import numpy as np
 import orjson
 from tqdm import tqdm
 
+from sagerec.parallel import mapped
 from sagerec_index.live.events.follower import EventFollower
 from sagerec_index.live.events.log import LogView
-from sagerec_index.query.recommender import Recommender
+from sagerec_index.query.context import PersonLog
+from sagerec_index.query.recommender import Ranking, Recommender
 from sagerec_index.schema.errors import QueryError, SagerecError
 from sagerec_index.schema.events import EPOCH
 from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
@@ -23,6 +27,8 @@ from sagerec_training.data.reading.orders import GUEST_PREFIX
 from sagerec_training.data.reading.writing import escaped
 
 Row = Sequence[object]
+NameOf = Callable[[int], tuple[str, str]]
+"""From an item's row to its id and title."""
 Columns = Mapping[str, str]
 """Names, and their types in DuckDB's spelling."""
 
@@ -46,7 +52,7 @@ _EVENT_COLUMNS = {
     **dict.fromkeys(("rating", "quantity"), "double"),
     "order_id": "varchar",
 }
-# Text that already looks escaped is escaped again, so that reading can take one apostrophe off.
+_CACHED_NAMES = 100_000
 _PARQUET_GROUP_ROWS = 16_384
 
 
@@ -64,15 +70,14 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
     if options.explain:
         raise QueryError("explain", "an export has no column for explanations")
     total = recommender.catalogue.size - len(recommender.catalogue.hidden)
-    query = SimilarQuery(item_id="any", **dict(options))
+    query, name_of = SimilarQuery(item_id="any", **dict(options)), _names(recommender)
 
-    def rows() -> Iterator[Row]:
-        for _, id, title in tqdm(_items(recommender), total=total, disable=None if progress else True):
-            answer = orjson.loads(recommender.answer_json(query.model_copy(update={"item_id": id})))
-            for rank, item in enumerate(answer["items"], options.offset + 1):
-                yield id, title, rank, item["id"], item["title"], item["score"]
+    def rows_of(item: tuple[int, str, str]) -> list[Row]:
+        ranking = recommender.rank(query.model_copy(update={"item_id": item[1]}))
+        return _ranked(item[1:], ranking, options.offset, name_of)
 
-    return _write(file, _NEIGHBOUR_COLUMNS, rows())
+    items = tqdm(_items(recommender), total=total, disable=None if progress else True)
+    return _write(file, _NEIGHBOUR_COLUMNS, chain.from_iterable(mapped(rows_of, items)))
 
 
 def recommendations(recommender: Recommender, file: Path, query: RecommendQuery, progress: bool) -> int:
@@ -81,16 +86,14 @@ def recommendations(recommender: Recommender, file: Path, query: RecommendQuery,
         raise QueryError("explain", "an export has no column for explanations")
     assert isinstance(recommender.people, EventFollower)
     trained = recommender.version.interactions.ids
-    people = recommender.people.everyone(trained)
+    people = (one for one in recommender.people.everyone(trained) if not one[0].startswith(GUEST_PREFIX))
+    name_of = _names(recommender)
 
-    def rows() -> Iterator[Row]:
-        for user_id, log in tqdm(people, total=len(trained), disable=None if progress else True):
-            if not user_id.startswith(GUEST_PREFIX):
-                answer = orjson.loads(recommender.reply(query, log).body)
-                for rank, item in enumerate(answer["items"], query.offset + 1):
-                    yield user_id, rank, item["id"], item["title"], item["score"]
+    def rows_of(person: tuple[str, PersonLog]) -> list[Row]:
+        return _ranked(person[:1], recommender.rank(query, person[1]), query.offset, name_of)
 
-    return _write(file, _RECOMMENDATION_COLUMNS, rows())
+    counted = tqdm(people, total=len(trained), disable=None if progress else True)
+    return _write(file, _RECOMMENDATION_COLUMNS, chain.from_iterable(mapped(rows_of, counted)))
 
 
 def events(log: LogView, file: Path) -> int:
@@ -103,11 +106,22 @@ def events(log: LogView, file: Path) -> int:
 
 
 def _items(recommender: Recommender) -> Iterator[tuple[int, str, str]]:
-    catalogue = recommender.catalogue
-    for row in range(catalogue.size):
-        if row not in catalogue.hidden:
-            item = orjson.loads(catalogue.card(row))
-            yield row, item["id"], item["title"]
+    catalogue, name_of = recommender.catalogue, _names(recommender)
+    return ((row, *name_of(row)) for row in range(catalogue.size) if row not in catalogue.hidden)
+
+
+def _names(recommender: Recommender) -> NameOf:
+    @lru_cache(_CACHED_NAMES)
+    def name_of(row: int) -> tuple[str, str]:
+        item = orjson.loads(recommender.catalogue.card(row))
+        return item["id"], item["title"]
+
+    return name_of
+
+
+def _ranked(owner: Row, ranking: Ranking, offset: int, name_of: NameOf) -> list[Row]:
+    listed = enumerate(zip(ranking.rows, ranking.scores, strict=True), offset + 1)
+    return [(*owner, rank, *name_of(row), round(score, 4)) for rank, (row, score) in listed]
 
 
 def _write(file: Path, columns: Columns, rows: Iterable[Row]) -> int:

@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sagerec
+from sagerec.parallel import mapped
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.edits import ItemFields
 from tests import planted, stores
@@ -90,3 +91,10 @@ def test_a_bad_export_names_its_cause(cli, store, arguments, cause):
     result = cli("export", *arguments)
     assert result.status != 0
     assert cause in result.err
+
+
+def test_work_in_forks_keeps_its_order_and_reports_errors():
+    table = {n: -n for n in range(1500)}
+    assert list(mapped(table.__getitem__, range(1500))) == list(table.values())
+    with pytest.raises(KeyError, match="1500"):
+        list(mapped(table.__getitem__, range(2000)))

@@ -49,6 +49,11 @@ class Ranking:
     context: QueryContext | None = None
     """Missing where the list came from a remembered head."""
 
+    @property
+    def scores(self) -> list[float]:
+        """Any logit is squeezed between 0 and 1, gently enough that four decimals keep the order."""
+        return [(1 + tanh(logit / 16)) / 2 for logit in self.logits]
+
 
 @dataclass(slots=True)
 class _Dated:
@@ -132,13 +137,13 @@ class Recommender:
         )
         return len(log.events) + sum(lengths) > _LONG_HISTORY
 
-    def rank(self, query: Query) -> Ranking:
-        log = self._log_of(query)
+    def rank(self, query: Query, log: PersonLog | None = None) -> Ranking:
+        """`log` is that of the query's user, where the caller has it already."""
+        log = log or self._log_of(query)
         with self.items.reading():
             return self._rank(query, log)
 
     def reply(self, query: Query, log: PersonLog | None = None) -> Reply:
-        """`log` is that of the query's user, where the caller has it already."""
         log = log or self._log_of(query)
         with self.items.reading():
             epoch, revision, ranking = self._epoch, self.items.revision, self._rank(query, log)
@@ -281,17 +286,14 @@ class Recommender:
 
     def _serialised(self, ranking: Ranking, explain: bool) -> bytes:
         card = self.catalogue.card
-        items = [
-            # Any logit is squeezed between 0 and 1, gently enough that four decimals keep the order.
-            b'%b,"score":%.4f' % (card(row)[:-1], (1 + tanh(logit / 16)) / 2)
-            for row, logit in zip(ranking.rows, ranking.logits, strict=True)
-        ]
+        listed = zip(ranking.rows, ranking.scores, strict=True)
+        items = [b'%b,"score":%.4f' % (card(row)[:-1], score) for row, score in listed]
         if explain:
             assert ranking.context
             evidence = zip(items, self._explain(ranking.rows, ranking.context), strict=True)
             items = [b'%b,"explanation":%b' % (item, orjson.dumps(facts)) for item, facts in evidence]
-        listed = b"},".join(items) + b"}" if items else b""
-        parts = (self._opening, ranking.model.encode(), listed, orjson.dumps(ranking.ignored))
+        joined = b"},".join(items) + b"}" if items else b""
+        parts = (self._opening, ranking.model.encode(), joined, orjson.dumps(ranking.ignored))
         return b'%b,"model":"%b","items":[%b],"ignored":%b}' % parts
 
 

@@ -91,11 +91,11 @@ class Trial:
                 found[kind] = found[kind].model_copy(update={"verdicts": {}})
         return found | {FUTURE + kind: evaluation for kind, evaluation in future.items()}
 
+    def examples(self) -> dict[Question, list[Example]]:
+        return {q: [seen.example for seen in self._seen if seen.question == q] for q in self._trainers}
+
     def final_rankers(self) -> dict[Question, Ranker]:
-        return {
-            question: trainer.final([seen.example for seen in self._seen if seen.question == question])
-            for question, trainer in self._trainers.items()
-        }
+        return {q: self._trainers[q].final(examples) for q, examples in self.examples().items()}
 
     def _of_future(self) -> dict[str, Evaluation]:
         """What a site would have seen. These figures swing from day to day, so the gate leaves them alone."""
