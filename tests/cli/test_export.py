@@ -73,7 +73,7 @@ def test_an_interrupted_export_leaves_the_old_file(cli, store, tmp_path, monkeyp
         raise KeyboardInterrupt
 
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr(Recommender, "answer_json", interrupt)
+    monkeypatch.setattr(Recommender, "rank", interrupt)
     assert cli("export", "neighbours", "out.csv").status == 130
     assert (tmp_path / "out.csv").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"store", "out.csv"}
