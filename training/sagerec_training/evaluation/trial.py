@@ -35,6 +35,7 @@ KINDS: dict[Question, str] = {
 FUTURE = "future "
 
 _FITTED_CASES: dict[Question, int] = {"similar": 3000, "recommend": 2500, "repeat": 2000, "basket": 2000}
+_PEOPLE_FOR_THE_CASES, _MAX_CASE_FACTOR = 1500, 3
 _TESTED_CASES: dict[Question, int] = {"similar": 1200, "recommend": 800}
 _ENOUGH_PEOPLE = 1000  # with fewer in the future, the validation users' visits help to fit the rankers
 _TESTED_SHARE = 0.25  # of the future's people
@@ -188,9 +189,10 @@ class Trial:
         return _Seen(case, search.context.question, rows, example, self._alone(search) if is_tested else {})
 
     def _cases(self, visits: Visits) -> list[Case]:
-        return [
-            case for question in self._questions for case in visits.cases(question, _FITTED_CASES[question])
-        ]
+        """More people teach the ranker more, whereas more visits of the same people hardly do."""
+        factor = np.clip(visits.people / _PEOPLE_FOR_THE_CASES, 1, _MAX_CASE_FACTOR)
+        limits = {question: int(factor * _FITTED_CASES[question]) for question in self._questions}
+        return [case for question, limit in limits.items() for case in visits.cases(question, limit)]
 
 
 def _first(search: Search) -> Array:

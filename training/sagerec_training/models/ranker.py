@@ -19,7 +19,7 @@ _MIN_SHARE_OF_REPEATS = 0.02
 _K = 10
 _UNITS = 32
 _VISITS_IN_A_BATCH = 64
-_STEPS, _FINAL_STEPS = 240, 120
+_STEPS, _FINAL_STEPS, _BATCHES = 240, 120, 16  # with more batches, the steps grow by the root
 _LEARNING_RATE = 0.02
 # The pull towards the prior is (_EVIDENCE_UNIT / evidence) ** _EVIDENCE_POWER, so little data changes little.
 _EVIDENCE_UNIT, _EVIDENCE_POWER = 100, 1.6
@@ -218,7 +218,10 @@ class _Network:
             self._batches(examples),
             float(_EVIDENCE_UNIT / np.sqrt(hits).sum()) ** _EVIDENCE_POWER,
         )
-        parameters = self._weights, self._output
+        parameters, steps = (
+            (self._weights, self._output),
+            round(steps * max(1, len(batches) / _BATCHES) ** 0.5),
+        )
         moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
         turns = np.concatenate(
             [self._rng.permutation(len(batches)) for _ in range(1 + steps // len(batches))]
