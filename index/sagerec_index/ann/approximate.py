@@ -64,13 +64,16 @@ class ProbedRows:
         self._is_sampled = share < 1
         self._occupied = np.flatnonzero(index.cell_sizes if self._is_sampled else self._counted)
 
-    def search(self, query: Array, count: int) -> Array:
+    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
         query = query.astype(np.float32, copy=False)
         means, deviations = self._index.cells.forecast(query)
-        first, rest = self._split(means + _FIRST_MARGIN * deviations, count)
+        promise = means + _FIRST_MARGIN * deviations
+        if near is not None:
+            promise[self._index.cells.of_row.take(near, mode="clip")] = np.inf
+        first, rest = self._split(promise, count, self._first_rows // (1 if near is None else 2))
         scores, rows = self._rescore(self._scan(first, means, query, count), query, count)
         hopes = means + self._margin * deviations
-        if len(likely := rest[hopes[rest] > scores[-1]]):
+        if near is None and len(likely := rest[hopes[rest] > scores[-1]]):
             more = self._scan(likely, means, query, count)
             _, rows = self._rescore(np.concatenate([rows, more]), query, count)
         return rows
@@ -89,10 +92,10 @@ class ProbedRows:
         is_spread = index.cell_sizes[counts == 0].sum() <= _MAX_UNSEEN_SHARE * len(mask)
         return (counts, end / len(mask)) if is_spread else None
 
-    def _split(self, promise: Array, count: int) -> tuple[Array, Array]:
+    def _split(self, promise: Array, count: int, rows: int) -> tuple[Array, Array]:
         """The cells to scan first, and the others."""
         cells = self._occupied[(-promise[self._occupied]).argsort()]
-        wanted = max(self._first_rows, _FIRST_ROWS_BY_COUNT * count)
+        wanted = max(rows, _FIRST_ROWS_BY_COUNT * count)
         enough = self._eligible[cells].cumsum().searchsorted(wanted) + 1
         if self._is_sampled:  # an estimate doesn't make a list full
             enough = max(enough, self._counted[cells].cumsum().searchsorted(count) + 1)

@@ -33,7 +33,7 @@ class ListedRows:
         self._vectors = vectors
         self._rows = scans.marked_rows(mask)
 
-    def search(self, query: Array, count: int) -> Array:
+    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
         return scans.scan_rows(self._vectors, self._rows, query, count)[1]
 
 
@@ -76,7 +76,7 @@ class MostRows:
         self._size = int(np.count_nonzero(mask))
         self._parameters = scans.admitting(mask)
 
-    def search(self, query: Array, count: int) -> Array:
+    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
         index, with_spares = self._index, count + 3 + count // 16
         if with_spares < self._size:
             scores, rows = scans.scan_codes(index.codes, self._parameters, query, with_spares)

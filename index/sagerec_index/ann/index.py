@@ -18,14 +18,19 @@ MAX_EXACT_ITEMS = 50_000
 
 _BUILDING_THREADS = faiss.omp_get_max_threads()  # noted before a search lowers it
 _SHAPING_QUERIES = 2000
+_USUAL_MARGIN = 5.0
 _KEPT_VARIANCES = (0.94, 1.0)  # the codes keep every axis if fewer fail the calibration
 
 
 class Subset(Protocol):
     """The rows that one filter admits. Threads may share it."""
 
-    def search(self, query: Array, count: int) -> Array:
-        """The best `count` rows, or all if there are fewer, in any order. A few more may come with them."""
+    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
+        """The best `count` rows, or all if there are fewer, in any order. A few more may come with them.
+
+        Given rows that the best are likely to be `near`, an approximate search makes one quick pass, and
+        promises no recall.
+        """
 
 
 class VectorIndex:
@@ -51,6 +56,7 @@ def build_index(
     sample_queries: QuerySampler,
     kind: str,
     on_gpu: bool = False,
+    is_trial: bool = False,
 ) -> dict[str, Any]:
     """Writes an index of the kind `auto`, `exact` or `approximate`, and returns the manifest's report."""
     faiss.omp_set_num_threads(_BUILDING_THREADS)
@@ -60,6 +66,9 @@ def build_index(
     queries = sample_queries(_SHAPING_QUERIES, None, None)
     cells = Cells.fit(vectors, queries, on_gpu)
     cells.save(folder, name)
+    if is_trial:  # calibration takes longer than all of a trial's searches
+        write_codes(folder, name, vectors, cells, queries, _KEPT_VARIANCES[0])
+        return {"kind": "approximate", "margin": _USUAL_MARGIN}
     trials = trials_for(vectors, genre_members, sample_queries)
     for kept in _KEPT_VARIANCES:
         code_bytes = write_codes(folder, name, vectors, cells, queries, kept)

@@ -63,13 +63,15 @@ class Eligible:
                 self.mask[rows], self._indexed[rows[is_trained]] = holds, indexed
             self._slots, self.revision = None, revision
 
-    def nearest(self, model: str, vectors: PatchedTable, query: Array, count: int) -> Array:
+    def nearest(
+        self, model: str, vectors: PatchedTable, query: Array, count: int, near: Array | None
+    ) -> Array:
         """Eligible rows in any order, among which are the `count` with the largest product with `query`."""
         if (subset := self._subsets.get(model)) is None:
             index = self._version.models[model].index
             assert index
             subset = self._subsets[model] = index.subset(self._indexed)
-        rows, moved = subset.search(query, count), self._moved.rows
+        rows, moved = subset.search(query, count, near), self._moved.rows
         if self._slots is None:
             self._slots = (self.mask[moved] & (moved >= 0)).nonzero()[0]
         if not len(self._slots):

@@ -51,10 +51,14 @@ class VectorScores(Scores):
     def candidates(self, eligible: Eligible) -> list[Array]:
         if not self._leads:
             return []
-        if (barred := len(self._context.barred)) <= _FEW_BARRED:
-            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2)
+        context, barred = self._context, len(self._context.barred)
+        # A person's query points at many places, so a thorough search would read most of a large catalogue.
+        # The other models propose candidates too, which makes a quick one enough.
+        near = _strongest(context.seeds).rows if context.own or context.liked else None
+        if barred <= _FEW_BARRED:
+            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, near)
         # A long history rarely fills a model's top, and a search slows with every row that it keeps.
-        return [self._best(eligible, _CANDIDATES, spare=min(barred, 2 * _CANDIDATES))]
+        return [self._best(eligible, _CANDIDATES, min(barred, 2 * _CANDIDATES), near)]
 
     def signals(self, rows: Array) -> Signals:
         return {f"{self._scorer.name}.logit": self.logits(rows)}
@@ -73,14 +77,15 @@ class VectorScores(Scores):
         logits: Array = self._vectors(rows)[:, : len(self._plain)] @ self._plain
         return logits
 
-    def _best(self, eligible: Eligible, count: int, spare: int) -> Array:
+    def _best(self, eligible: Eligible, count: int, spare: int, near: Array | None = None) -> Array:
         """The search finds `spare` more rows, to make up for barred ones."""
-        rows = without(distinct(*self._sources(eligible, count + spare, MAX_RESULTS)), self._context.barred)
+        found = self._sources(eligible, count + spare, MAX_RESULTS, near)
+        rows = without(distinct(*found), self._context.barred)
         return rows.take(largest(self.of(rows), count))
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, near: Array | None) -> list[Array]:
         """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
-        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest)]
+        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest, near)]
         if self._series is not None:
             found.append(self._series.best(eligible.mask, self._context.barred, with_bonus))
         return found
@@ -194,9 +199,9 @@ class ItemVectorScores(VectorScores):
             signals["content.likeness"] = vectors[:, width:] @ content
         return signals
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, near: Array | None) -> list[Array]:
         linked = self._evidence.best(eligible.mask, self._context.barred, with_bonus)
-        return [*super()._sources(eligible, nearest, with_bonus), linked]
+        return [*super()._sources(eligible, nearest, with_bonus, near), linked]
 
 
 def _strongest(seeds: View) -> View:

@@ -264,3 +264,12 @@ def test_marked_rows_are_those_that_numpy_finds(share):
     mask = np.random.default_rng(0).random(50_003) < share
     mask[-1] = share > 0
     assert marked_rows(mask).tolist() == np.flatnonzero(mask).tolist()
+
+
+def test_a_quick_search_is_full_and_covers_the_rows_that_it_starts_near(built):
+    planted, everything = built["approximate"], np.ones(len(built["approximate"].vectors), bool)
+    for query in planted.queries(20):
+        best = planted.best(everything.nonzero()[0], query, 3)
+        found = planted.index.subset(everything).search(query, 50, near=best)
+        assert len(set(found)) == 50
+        assert set(best) <= set(found)

@@ -44,7 +44,7 @@ def test_a_later_dislike_or_weight_does_not_reach_back_into_training():
             for id in (first, second)
         ]
 
-    assert weights(split_of(data, 0).training.histories) == [1, 1]
+    assert weights(split_of(data, 0).training().histories) == [1, 1]
     assert weights(data.histories) == [0, 5]
 
 

@@ -76,7 +76,6 @@ class Split:
     draws: Array
     """[users]: from 0 to 1, and the same in every run."""
 
-    @cached_property
     def training(self) -> TrainingData:
         validation = self.dataset.histories_of(self.events(Part.VALIDATION))
         return TrainingData.of(self.dataset, self.parts == Part.TRAIN, validation)
@@ -111,7 +110,7 @@ def split_of(dataset: Dataset, seed: int) -> Split | None:
         is_cold = (draws_from(dataset.item_ids.hashes, seed) < _COLD_SHARE) & (degrees < head_degree(degrees))
         parts[(parts == Part.TRAIN) & is_cold[items]] = Part.WITHHELD
     split = Split(dataset, parts, draws)
-    return split if has_pairs(split.training.histories) else None
+    return split if has_pairs(dataset.histories_of(split.events(Part.TRAIN))) else None
 
 
 def has_pairs(histories: Histories) -> bool:

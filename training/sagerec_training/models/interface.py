@@ -105,8 +105,8 @@ class Trainer(ABC):
 def trial_then_final(trainers: Mapping[str, Trainer], job: Job) -> Iterator[dict[str, Learned]]:
     """Yields the trial's models, which have not seen what was held out, then the final ones."""
     for data in (job.trial, job.final):
-        fitted = {name: trainer.fit(data) for name, trainer in trainers.items()} if data else {}
-        yield {name: _finite(name, learned) for name, learned in fitted.items() if learned}
+        fitted = ((name, trainer.fit(data)) for name, trainer in trainers.items() if data)
+        yield {name: _finite(name, learned) for name, learned in fitted if learned}
 
 
 def _finite(name: str, learned: Learned) -> Learned:

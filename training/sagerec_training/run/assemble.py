@@ -82,16 +82,16 @@ def assemble(
     described = {name: learned.described(name) for name, learned in models.items()}
     facts = {"device": item_model.facts.get("device", "cpu"), "log_position": dataset.log_position}
     contents = Contents(data=dataset.summary(), settings={}, models=described, **facts)
-    return _with_indexes(Draft(folder, contents), index_kind)
+    return _with_indexes(Draft(folder, contents), index_kind, is_trial)
 
 
-def _with_indexes(draft: Draft, kind: str) -> Draft:
+def _with_indexes(draft: Draft, kind: str, is_trial: bool) -> Draft:
     recommender, models = draft.open(), dict(draft.contents.models)
     members = recommender.version.catalogue.genre_members
     for model in recommender.version.graph_models.values():
         sampler = partial(sample_queries, recommender, model.name)
         folder, on_gpu = folder_of(draft.folder, model.name), draft.contents.device != "cpu"
-        report = build_index(folder, INDEX, model.vectors, members, sampler, kind, on_gpu)
+        report = build_index(folder, INDEX, model.vectors, members, sampler, kind, on_gpu, is_trial)
         models[model.name] = model.described.model_copy(update={"index": report})
     return draft.with_contents(models=models)
 

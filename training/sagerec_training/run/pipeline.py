@@ -81,6 +81,7 @@ def training(
         child.submit(_without_events(job))
         with threadpool_limits(max(1, (os.cpu_count() or 1) // 2)):
             counted = list(trial_then_final(trainers, job))
+        del job, trainers  # with the trial's copy of the events
         yield (child.result() | counted.pop(0) for _ in range(len(counted)))
 
 
@@ -100,6 +101,7 @@ def _try_out(
     if split is None:
         return {}, {}
     replay = replay_of(models, split, settings, catalogue)
+    models.clear()  # the replay has them on disk
     with threadpool_limits(1):  # its products are small, and the graph models are still training
         trial = Trial(replay, settings.seed, settings.ranker)
         return trial.evaluations(), trial.final_rankers()
@@ -122,7 +124,12 @@ def _job(
         )
     write_catalogue(folder, dataset)
     return Job(
-        folder, dataset.items, split.training if split else None, TrainingData.of(dataset), settings, progress
+        folder,
+        dataset.items,
+        split.training() if split else None,
+        TrainingData.of(dataset),
+        settings,
+        progress,
     )
 
 

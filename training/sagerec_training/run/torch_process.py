@@ -81,6 +81,7 @@ def _work() -> None:
         try:
             for result in learn(job):
                 sender.submit(send, result)
+                del result  # or it would last through the next training
         except SagerecError as error:
             sender.submit(send, error)
 
