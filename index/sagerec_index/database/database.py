@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
+from threading import local
 from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
@@ -27,6 +28,12 @@ log = logging.getLogger("sagerec.store")
 STATEMENT_SECONDS = 5
 
 
+class _Known(local):
+    """For each thread, because one may see tables that another's snapshot doesn't hold yet."""
+
+    has_bookkeeping = False
+
+
 class Database:
     """In PostgreSQL given a URL, and otherwise in the store's folder, which a remote store lacks.
 
@@ -38,7 +45,7 @@ class Database:
         self.file = backend.root / SQLITE_FILE if isinstance(backend, LocalBackend) else None
         self.link = LinkFile(backend, is_remote=self.file is None)
         self._location, self._url = backend.location, url
-        self._has_bookkeeping = False
+        self._known = _Known()
         self._prepared: set[Topic] = set()
         self._copy: tuple[object, Database, TemporaryDirectory[str]] | None = None
 
@@ -80,7 +87,7 @@ class Database:
         if self.is_blank() or topic not in self._prepared:
             self.prepare(topic)
         with self._transaction(True, seconds) as connection:
-            if self._has_bookkeeping or topics.has_bookkeeping(connection):
+            if self._known.has_bookkeeping or topics.has_bookkeeping(connection):
                 topics.lock(connection, topic)
             state = self._state(connection, topic, self.link.recent())
             if state.format == topic.format:
@@ -175,15 +182,15 @@ class Database:
             with self.engine.transaction(writes, seconds) as connection:
                 yield connection
         except StoreError:
-            self._has_bookkeeping = False  # it may be gone, or not have been committed
+            self._known.has_bookkeeping = False  # it may be gone, or not have been committed
             raise
 
     def _state(self, connection: "Connection", topic: "Topic | None", link: Link | None) -> "TopicState":
         """Refuses a database that is not this store's. `link` must be no newer than the snapshot."""
         from sagerec_index.database import topics
 
-        self._has_bookkeeping = self._has_bookkeeping or topics.has_bookkeeping(connection)
-        state = topics.state_of(connection, topic) if self._has_bookkeeping else topics.TopicState()
+        self._known.has_bookkeeping = self._known.has_bookkeeping or topics.has_bookkeeping(connection)
+        state = topics.state_of(connection, topic) if self._known.has_bookkeeping else topics.TopicState()
         self._check(link, state.identity)
         is_new = state.identity is None and self._url and self._has_file()
         if is_new and not topics.has_table(connection, topics.RELEASED_TABLE):

@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sql
 
 from sagerec_index.database import move as moving
-from sagerec_index.database import postgres
+from sagerec_index.database import postgres, topics
 from sagerec_index.database.topics import ExactText, Topic
 from sagerec_index.schema.errors import BusyError, DatabaseMismatchError, FormatError, StoreError
 from tests import stores
@@ -233,3 +233,16 @@ def test_a_lock_outlasts_the_idle_timeout_and_keeps_its_session_busy(database_ur
             pass
     with postgres.advisory_lock(database_url, "lock", 5) as check:
         check()
+
+
+def test_a_read_during_the_very_first_write_finds_nothing(editable, monkeypatch):
+    create, seen = topics.bring_up_to_date, []
+
+    def create_beside_a_reader(*arguments):
+        create(*arguments)
+        with ThreadPoolExecutor(1) as pool:
+            seen.append(pool.submit(read, editable).result())
+
+    monkeypatch.setattr(topics, "bring_up_to_date", create_beside_a_reader)
+    write(editable, "first")
+    assert (seen, read(editable)) == ([None], ["first"])
