@@ -111,7 +111,7 @@ def sample_queries(
     vectors = []
     for subject, past in asked:
         context = context_of(version, recommender.activity.state, subject, past, has_baskets=False)
-        context.mask = {} if genre is None else {genre: 1.0}
+        context.model, context.mask = model, {} if genre is None else {genre: 1.0}
         context.likeness = (
             rng.choice([0, DEFAULT_LIKENESS, DEFAULT_LIKENESS, 1]) if likeness is None else likeness
         )
