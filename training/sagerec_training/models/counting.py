@@ -13,6 +13,13 @@ Lists = tuple[Array, Array, Array]
 
 
 @register_jitable
+def _room_for(size: int, count: int) -> tuple[Lists, Array, Array]:
+    """The lists, and for one item at a time the sums and the items that it has met."""
+    lists = np.zeros(size, np.int32), np.empty(size * count, np.int32), np.empty(size * count, np.float32)
+    return lists, np.zeros(size, np.float32), np.empty(size + 1, np.int32)
+
+
+@register_jitable
 def _keep_largest(sums: Array, met: Array, rows: Array, weights: Array) -> int:
     """Moves the largest of the `met` items' sums into `rows` and `weights`, and clears them all."""
     size = min(len(met), len(rows))
@@ -39,12 +46,7 @@ def largest_products(
 ) -> Lists:
     """The `count` largest of each row of [items, groups] @ [groups, items], for positive values."""
     size, end = len(offsets) - 1, 0
-    lengths, rows, weights = (
-        np.zeros(size, np.int32),
-        np.empty(size * count, np.int32),
-        np.empty(size * count, np.float32),
-    )
-    sums, met = np.zeros(size, np.float32), np.empty(size + 1, np.int32)
+    (lengths, rows, weights), sums, met = _room_for(size, count)
     for item in range(size):
         sums[item], found = 1, 0  # so that it never meets itself
         for place in range(offsets[item], offsets[item + 1]):
@@ -93,12 +95,7 @@ def largest_shares_nearby(
     events. A pair counts the strength of its later event, over its gap.
     """
     size, end = len(offsets) - 1, 0
-    lengths, rows, weights = (
-        np.zeros(size, np.int32),
-        np.empty(size * count, np.int32),
-        np.empty(size * count, np.float32),
-    )
-    sums, met = np.zeros(size, np.float32), np.empty(size + 1, np.int32)
+    (lengths, rows, weights), sums, met = _room_for(size, count)
     for item in range(size):
         found, whole = 0, prior
         for place in places[offsets[item] : offsets[item + 1]]:

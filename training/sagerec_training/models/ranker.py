@@ -120,8 +120,12 @@ class RankerTrainer:
         sample = Examples.of(fitted[:: 1 + len(fitted) // 1000], signals)
         best = max(range(len(signals)), key=lambda signal: sample.ndcg(sample.inputs[signal]).mean())
         check = Examples.of([example for example in examples if example.user in checked], signals)
-        gains = check.ndcg(network.ranker().logits(check.inputs)) - check.ndcg(check.inputs[best])
-        if gains.mean() < -gains.std() / np.sqrt(len(gains)):
+        gains, own_gains = (
+            part.ndcg(network.ranker().logits(part.inputs)) - part.ndcg(part.inputs[best])
+            for part in (check, sample)
+        )
+        # Few people are checked, so a small loss counts only if those that it was fitted on show one too.
+        if gains.mean() < (0 if own_gains.mean() < 0 else -2 * gains.std() / np.sqrt(len(gains))):
             single = replace(sample, signals=[signals[best]], inputs=sample.inputs[[best]])
             network = _Network(single, 0, {signals[best]: 1}, self._rng)
             network.fit(fitted, _FINAL_STEPS, 5 * _LEARNING_RATE)  # only its scale is to be found
