@@ -64,7 +64,10 @@ class ProbedRows:
         self._is_sampled = share < 1
         self._occupied = np.flatnonzero(index.cell_sizes if self._is_sampled else self._counted)
 
-    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
+    def search(self, query: Array, count: int) -> Array:
+        return self.candidates(query, count, None)
+
+    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
         query = query.astype(np.float32, copy=False)
         means, deviations = self._index.cells.forecast(query)
         promise = means + _FIRST_MARGIN * deviations

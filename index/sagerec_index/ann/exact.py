@@ -1,5 +1,6 @@
 """Exact search, for small catalogues and small subsets."""
 
+from functools import cached_property
 from math import sqrt
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ import faiss
 import numpy as np
 
 from sagerec_index.ann import scans
+from sagerec_index.ann.rounded import RoundedVectors
 from sagerec_index.version.arrays import Array
 
 _MAX_LISTED_SHARE = 0.5  # above this, a pass over all half-precision codes beats fetching float rows
 _SUMMING_ERROR = 1e-5  # what float32 sums may lose, as a share of the vectors' lengths
 _BLOCK = 10_000
+_MAX_ROUNDED_ROWS = 50_000  # each worker holds its own
 
 
 def nearest(vectors: Array, rows: Array, queries: Array, count: int) -> scans.Hits:
@@ -29,12 +32,15 @@ def nearest(vectors: Array, rows: Array, queries: Array, count: int) -> scans.Hi
 class ListedRows:
     """Scans only its own rows."""
 
-    def __init__(self, vectors: Array, mask: Array) -> None:
-        self._vectors = vectors
+    def __init__(self, vectors: Array, mask: Array, rounded: RoundedVectors | None = None) -> None:
+        self._vectors, self._rounded = vectors, rounded
         self._rows = scans.marked_rows(mask)
 
-    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
+    def search(self, query: Array, count: int) -> Array:
         return scans.scan_rows(self._vectors, self._rows, query, count)[1]
+
+    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
+        return self._rounded.best(self._rows, query, count) if self._rounded else self.search(query, count)
 
 
 class ExactIndex:
@@ -63,8 +69,12 @@ class ExactIndex:
 
     def subset(self, mask: Array) -> "ListedRows | MostRows":
         if np.count_nonzero(mask) <= _MAX_LISTED_SHARE * len(mask):
-            return ListedRows(self.vectors, mask)
+            return ListedRows(self.vectors, mask, self.rounded)
         return MostRows(self, mask)
+
+    @cached_property
+    def rounded(self) -> RoundedVectors | None:
+        return RoundedVectors(self.vectors) if len(self.vectors) <= _MAX_ROUNDED_ROWS else None
 
 
 class MostRows:
@@ -76,10 +86,19 @@ class MostRows:
         self._size = int(np.count_nonzero(mask))
         self._parameters = scans.admitting(mask)
 
-    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
+    def search(self, query: Array, count: int) -> Array:
         index, with_spares = self._index, count + 3 + count // 16
         if with_spares < self._size:
             scores, rows = scans.scan_codes(index.codes, self._parameters, query, with_spares)
             if scores[count - 1] - scores[-1] > 2 * index.rounding * sqrt(query.dot(query)):
                 return rows
-        return ListedRows(index.vectors, self._mask).search(query, count)
+        return self._listed.search(query, count)
+
+    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
+        return (
+            self._listed.candidates(query, count, near) if self._index.rounded else self.search(query, count)
+        )
+
+    @cached_property
+    def _listed(self) -> ListedRows:
+        return ListedRows(self._index.vectors, self._mask, self._index.rounded)

@@ -25,11 +25,13 @@ _KEPT_VARIANCES = (0.94, 1.0)  # the codes keep every axis if fewer fail the cal
 class Subset(Protocol):
     """The rows that one filter admits. Threads may share it."""
 
-    def search(self, query: Array, count: int, near: Array | None = None) -> Array:
-        """The best `count` rows, or all if there are fewer, in any order. A few more may come with them.
+    def search(self, query: Array, count: int) -> Array:
+        """The best `count` rows, or all if there are fewer, in any order. A few more may come with them."""
 
-        Given rows that the best are likely to be `near`, an approximate search makes one quick pass, and
-        promises no recall.
+    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
+        """As `search`, but quicker, for a ranker that doesn't need the very last of them right.
+
+        Given rows that the best are likely to be `near`, an approximate index makes only one pass.
         """
 
 

@@ -33,7 +33,7 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
     return packed >> _PLACE_BITS, packed & (2**_PLACE_BITS - 1)
 
 
-@compiled(INTS, INTS, FLOATS, INTS, INT)
+@compiled(INTS, INTS, FLOATS, INTS, INT, nogil=True)
 def _counted(
     users: Array, items: Array, freshness: Array, by_item: Array, size: int
 ) -> tuple[Array, Array, Array]:

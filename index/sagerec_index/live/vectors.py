@@ -9,6 +9,7 @@ import numpy as np
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.catalogue import ItemFacts
 from sagerec_index.version.columns import padded
+from sagerec_index.version.neighbours import View
 from sagerec_index.version.version import Version
 
 
@@ -58,6 +59,13 @@ class PatchedTable:
             if len(places := (slots >= 0).nonzero()[0]):
                 found[places] = self.patch.take(slots[places], axis=0)
         return found
+
+    def mean(self, view: View) -> Array:
+        """[columns], for weights that add up to 1. It may not be written to."""
+        if len(view.rows) == 1 and not len(self.patch):
+            return self.table[view.rows.item()]  # type: ignore[no-any-return]
+        mean: Array = view.weights @ self[view.rows]
+        return mean
 
     def write(self, slots: Array, vectors: Array) -> None:
         if len(self.patch) < len(self._moved.rows):

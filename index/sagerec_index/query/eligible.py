@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from sagerec_index.version.columns import EVERY_ROW
 from sagerec_index.version.version import Version
 
 _ROWS_FOR_A_LOOK_UP = 100  # testing one chosen row costs as much as this many in a scan
+
+
+class Effort(NamedTuple):
+    """Chooses between a subset's `search` and its `candidates`."""
+
+    is_full: bool
+    near: Array | None = None
 
 
 class Eligible:
@@ -63,15 +71,14 @@ class Eligible:
                 self.mask[rows], self._indexed[rows[is_trained]] = holds, indexed
             self._slots, self.revision = None, revision
 
-    def nearest(
-        self, model: str, vectors: PatchedTable, query: Array, count: int, near: Array | None
-    ) -> Array:
+    def nearest(self, model: str, vectors: PatchedTable, query: Array, count: int, effort: Effort) -> Array:
         """Eligible rows in any order, among which are the `count` with the largest product with `query`."""
         if (subset := self._subsets.get(model)) is None:
             index = self._version.models[model].index
             assert index
             subset = self._subsets[model] = index.subset(self._indexed)
-        rows, moved = subset.search(query, count, near), self._moved.rows
+        rows = subset.search(query, count) if effort.is_full else subset.candidates(query, count, effort.near)
+        moved = self._moved.rows
         if self._slots is None:
             self._slots = (self.mask[moved] & (moved >= 0)).nonzero()[0]
         if not len(self._slots):

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from sagerec_index.compiled import FLOAT_ROWS, FLOATS, compiled
 from sagerec_index.scorers.interface import Signals
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
 
 _TABLES = ("limits", "weights", "output")
-_ZERO = np.zeros((), np.float32)
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,37 @@ class Ranker:
 
     def logits(self, inputs: Array) -> Array:
         """[rows], from `inputs` [signals, rows]."""
-        inputs = np.maximum(inputs, self.limits[0])
-        sums = self.weights[:, :-1] @ np.minimum(inputs, self.limits[1], out=inputs)
-        sums += self.weights[:, -1:]
-        logits: Array = sums[0] + self.output @ np.maximum(sums[1:], _ZERO, out=sums[1:])
-        return logits
+        return _logits(np.ascontiguousarray(inputs, np.float32), *self._parts)
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.signals)}
+
+    @cached_property
+    def _parts(self) -> list[Array]:
+        assert self.weights.shape == (1 + len(self.output), 1 + self.limits.shape[1])
+        parts = self.limits[:, :, 0], self.weights, self.output
+        return [np.ascontiguousarray(part, np.float32) for part in parts]
+
+
+@compiled(FLOAT_ROWS, FLOAT_ROWS, FLOAT_ROWS, FLOATS, checked=False)  # so that its loops are vectorised
+def _logits(inputs: Array, limits: Array, weights: Array, output: Array) -> Array:
+    signals, count = inputs.shape
+    assert signals == limits.shape[1]
+    logits = np.zeros(count, np.float32)
+    clipped, sums = np.zeros((signals, _ROWS_AT_ONCE), np.float32), np.empty(_ROWS_AT_ONCE, np.float32)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        own = logits[start : start + _ROWS_AT_ONCE]
+        for signal in range(signals):
+            values, low, high = inputs[signal, start:], limits[0, signal], limits[1, signal]
+            for row in range(len(own)):
+                clipped[signal, row] = min(max(values[row], low), high)
+        for unit in range(len(weights)):
+            sums[:] = weights[unit, signals]
+            for signal in range(signals):
+                weight, values = weights[unit, signal], clipped[signal]
+                for row in range((len(own) + 31) & -32):  # whole vectors, with no slow remainder
+                    sums[row] += weight * values[row]
+            for row in range(len(own)):
+                own[row] += output[unit - 1] * max(sums[row], np.float32(0)) if unit else sums[row]
+    return logits

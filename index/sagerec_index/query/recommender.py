@@ -252,7 +252,7 @@ class Recommender:
             if key:
                 if len(heads) >= _MAX_HEADS:
                     heads.clear()
-                rows = np.append(first[0][:_HEAD_LENGTH], named).astype(np.int32)
+                rows = np.concatenate((first[0][:_HEAD_LENGTH], named), dtype=np.int32, casting="unsafe")
                 heads[key] = _Head(
                     rows, epoch, self.items.revision, first[1][:_HEAD_LENGTH].copy(), context.model
                 )
@@ -298,7 +298,7 @@ class Recommender:
 
 
 def _pairs(block: Block, count: int | None = None) -> Ranked:
-    return zip(block[0][:count].tolist(), block[1][:count].tolist(), strict=True)
+    return zip(block[0][:count].data, block[1][:count].data, strict=True)  # converts only what is read
 
 
 def _listed(search: Search, head: Block, excluded: set[int]) -> Ranked:

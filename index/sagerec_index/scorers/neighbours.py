@@ -53,16 +53,11 @@ class _NeighbourScores(Scores):
         return self._main.best(eligible.mask, self._context.barred, count)
 
     def of(self, rows: Array) -> Array:
-        return self._squeezed(self._main, rows)
+        return self._main.squeezed(rows, self._scorer.scale)
 
     def signals(self, rows: Array) -> Signals:
-        name = self._scorer.name
-        return {f"{name}.{view}": self._squeezed(sums, rows) for view, sums in self._sums.items()}
-
-    def _squeezed(self, sums: SparseSums, rows: Array) -> Array:
-        """Like a logarithm, but it takes zero and negative weights too."""
-        squeezed: Array = np.arcsinh(sums.at(rows, 1 / self._scorer.scale))
-        return squeezed
+        name, scale = self._scorer.name, self._scorer.scale
+        return {f"{name}.{view}": sums.squeezed(rows, scale) for view, sums in self._sums.items()}
 
 
 class AudienceScorer(NeighbourScorer):

@@ -3,20 +3,30 @@
 `barred` always holds rows in ascending order, and `admitted` marks rows.
 """
 
-from typing import NamedTuple, Self, TypeAlias
+from math import asinh
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba.extending import register_jitable
 
-from sagerec_index.compiled import BOOLS, FLOAT, FLOATS, INT, INT32S, INTS, compiled
+from sagerec_index.compiled import (
+    BOOL,
+    BOOLS,
+    FLOAT,
+    FLOATS,
+    INT,
+    INT32S,
+    INTS,
+    LAST_ROW,
+    Integer,
+    compiled,
+    replace_least,
+)
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.neighbours import Neighbours, View
 
-_Integer: TypeAlias = int | np.int64
-
 _FREE = -1
 _DENSE_FROM = 16  # with an entry for every so many items, a slot for each item is quicker than hashing
-_LAST_ROW = 2**31 - 1
 
 
 class SparseSums(NamedTuple):
@@ -39,7 +49,11 @@ class SparseSums(NamedTuple):
 
     def at(self, rows: Array, factor: float = 1) -> Array:
         """[rows]: their sums, times `factor`."""
-        return _at(self.rows, self.sums, rows, factor)
+        return _at(self.rows, self.sums, rows, factor, False)
+
+    def squeezed(self, rows: Array, scale: float) -> Array:
+        """[rows]: like the logarithms of their sums over `scale`, but it takes zero and negative sums too."""
+        return _at(self.rows, self.sums, rows, 1 / scale, True)
 
     def best(self, admitted: Array, barred: Array, count: int) -> Array:
         """The rows with the largest sums above zero, largest first. Of equal ones, the earlier come first."""
@@ -65,7 +79,7 @@ def _empty_table(entries: int) -> tuple[Array, Array]:
 
 
 @register_jitable
-def _slot_of(rows: Array, row: _Integer) -> _Integer:
+def _slot_of(rows: Array, row: Integer) -> Integer:
     """The row's own, or the free one that it would take. Rows follow hashes, so their low bits are even."""
     slot = row & (len(rows) - 1)
     while rows[slot] != row and rows[slot] != _FREE:
@@ -74,25 +88,12 @@ def _slot_of(rows: Array, row: _Integer) -> _Integer:
 
 
 @register_jitable
-def _holds(ascending: Array, row: _Integer) -> bool:
+def _holds(ascending: Array, row: Integer) -> bool:
     start, end = 0, len(ascending)
     while start < end:
         middle = (start + end) >> 1
         start, end = (middle + 1, end) if ascending[middle] < row else (start, middle)
     return start < len(ascending) and ascending[start] == row
-
-
-@register_jitable
-def _replace_least(heap: Array, size: int, key: _Integer) -> None:
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size and heap[child + 1] < heap[child]:
-            child += 1
-        if heap[child] >= key:
-            break
-        heap[place], place = heap[child], child
-    heap[place] = key
 
 
 @compiled(INTS, FLOATS)
@@ -130,11 +131,13 @@ def _summed(
     return rows, sums
 
 
-@compiled(INT32S, FLOATS, INTS, FLOAT)
-def _at(rows: Array, sums: Array, wanted: Array, factor: float) -> Array:
+@compiled(INT32S, FLOATS, INTS, FLOAT, BOOL)
+def _at(rows: Array, sums: Array, wanted: Array, factor: float, squeezes: bool) -> Array:
     found = np.empty(len(wanted), np.float32)
     for place in range(len(wanted)):
         found[place] = factor * sums[_slot_of(rows, wanted[place]) if len(rows) else wanted[place]]
+        if squeezes and found[place]:
+            found[place] = asinh(found[place])
     return found
 
 
@@ -142,21 +145,21 @@ def _at(rows: Array, sums: Array, wanted: Array, factor: float) -> Array:
 def _best(rows: Array, sums: Array, admitted: Array, barred: Array, count: int) -> Array:
     # A positive float's bits sort as it does, so one integer holds a sum and, for ties, its row.
     bits, size = sums.view(np.int32), min(count, len(sums))
-    heap, least_bits = np.empty(size, np.int64), 1 if size else _LAST_ROW
-    heap[:] = _LAST_ROW
+    heap, least_bits = np.empty(size, np.int64), 1 if size else LAST_ROW
+    heap[:] = LAST_ROW
     for slot, own_bits in enumerate(bits):
         if own_bits >= least_bits:
             row = np.int64(rows[slot]) if len(rows) else slot
-            key = np.int64(own_bits) << 32 | _LAST_ROW - row
+            key = np.int64(own_bits) << 32 | LAST_ROW - row
             if key > heap[0] and admitted[row] and not _holds(barred, row):
-                _replace_least(heap, size, key)
+                replace_least(heap, size, key)
                 least_bits = max(1, heap[0] >> 32)
     found = 0
     for last in range(size - 1, -1, -1):
         least = heap[0]
-        _replace_least(heap, last, heap[last])
-        heap[last] = _LAST_ROW - (least & _LAST_ROW)
-        found += least > _LAST_ROW
+        replace_least(heap, last, heap[last])
+        heap[last] = LAST_ROW - (least & LAST_ROW)
+        found += least > LAST_ROW
     return heap[:found]
 
 

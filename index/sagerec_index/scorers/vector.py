@@ -8,7 +8,7 @@ import numpy as np
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.live.vectors import PatchedTable
-from sagerec_index.query.eligible import Eligible
+from sagerec_index.query.eligible import Effort, Eligible
 from sagerec_index.query.filters import Mask
 from sagerec_index.schema.requests import MAX_RESULTS
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
@@ -41,7 +41,7 @@ class VectorScores(Scores):
         self._series = self._series_bonuses() if self._leads and context.likeness else None
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        return self._best(eligible, count, spare=len(self._context.barred))
+        return self._best(eligible, count, len(self._context.barred), Effort(is_full=True))
 
     def of(self, rows: Array) -> Array:
         # Unlike a matrix product, this gives equal vectors equal scores, wherever they stand.
@@ -54,11 +54,11 @@ class VectorScores(Scores):
         context, barred = self._context, len(self._context.barred)
         # A person's query points at many places, so a thorough search would read most of a large catalogue.
         # The other models propose candidates too, which makes a quick one enough.
-        near = _strongest(context.seeds).rows if context.own or context.liked else None
+        effort = Effort(False, _strongest(context.seeds).rows if context.own or context.liked else None)
         if barred <= _FEW_BARRED:
-            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, near)
+            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, effort)
         # A long history rarely fills a model's top, and a search slows with every row that it keeps.
-        return [self._best(eligible, _CANDIDATES, min(barred, 2 * _CANDIDATES), near)]
+        return [self._best(eligible, _CANDIDATES, min(barred, 2 * _CANDIDATES), effort)]
 
     def signals(self, rows: Array) -> Signals:
         return {f"{self._scorer.name}.logit": self.logits(rows)}
@@ -77,15 +77,15 @@ class VectorScores(Scores):
         logits: Array = self._vectors(rows)[:, : len(self._plain)] @ self._plain
         return logits
 
-    def _best(self, eligible: Eligible, count: int, spare: int, near: Array | None = None) -> Array:
+    def _best(self, eligible: Eligible, count: int, spare: int, effort: Effort) -> Array:
         """The search finds `spare` more rows, to make up for barred ones."""
-        found = self._sources(eligible, count + spare, MAX_RESULTS, near)
+        found = self._sources(eligible, count + spare, MAX_RESULTS, effort)
         rows = without(distinct(*found), self._context.barred)
         return rows.take(largest(self.of(rows), count))
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, near: Array | None) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, effort: Effort) -> list[Array]:
         """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
-        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest, near)]
+        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest, effort)]
         if self._series is not None:
             found.append(self._series.best(eligible.mask, self._context.barred, with_bonus))
         return found
@@ -109,9 +109,10 @@ class VectorScores(Scores):
 
     def _with_content(self, query: Array) -> Array:
         context, basis = self._context, self._scorer.version.genre_content.basis
-        vector: Array = np.zeros(self._scorer.files.vectors.shape[1], np.float32)
         if context.likeness:
             vector = leaning(self._table, context) * (context.likeness * CONTENT_WEIGHT)
+        else:
+            vector = np.zeros(self._table.table.shape[1], np.float32)
         vector[: len(query)] = query
         # Where a filter already holds the list to the mask's genres, only their differences steer.
         mask = trained_genres(context.mask, len(basis))
@@ -132,8 +133,11 @@ class ItemVectorScorer(Scorer):
 
     def scores(self, context: QueryContext) -> "ItemVectorScores":
         queries, tables = self.items.vectors.queries, self.files.tables
-        plain, steered = np.zeros((2, self.files.model_width), np.float32)
-        mean = context.seeds.weights @ queries[context.seeds.rows]
+        plain, steered = (
+            np.zeros(self.files.model_width, np.float32),
+            np.zeros(self.files.model_width, np.float32),
+        )
+        mean = queries.mean(context.seeds)
         query = leaning(queries, context) if context.unliked else mean
         if not context.views:
             steered[:-1] = scaled(query, UNLIKE_SHARE * self.sharpness)
@@ -195,13 +199,13 @@ class ItemVectorScores(VectorScores):
                 )
             )
         if vectors.shape[1] > width:
-            content = context.seeds.weights @ self._table[context.seeds.rows][:, width:]
+            content = self._table.mean(context.seeds)[width:]
             signals["content.likeness"] = vectors[:, width:] @ content
         return signals
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, near: Array | None) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, effort: Effort) -> list[Array]:
         linked = self._evidence.best(eligible.mask, self._context.barred, with_bonus)
-        return [*super()._sources(eligible, nearest, with_bonus, near), linked]
+        return [*super()._sources(eligible, nearest, with_bonus, effort), linked]
 
 
 def _strongest(seeds: View) -> View:
@@ -213,9 +217,9 @@ def _strongest(seeds: View) -> View:
 
 def leaning(table: PatchedTable, context: QueryContext) -> Array:
     """The seeds' weighted mean, less a share of the mean of what is unliked."""
-    mean: Array = context.seeds.weights @ table[context.seeds.rows]
+    mean = table.mean(context.seeds)
     if context.unliked:
-        mean -= UNLIKE_SHARE * table[np.array(context.unliked)].mean(0)
+        mean = mean - UNLIKE_SHARE * table[np.array(context.unliked)].mean(0)
     return mean
 
 
@@ -228,5 +232,8 @@ def trained_genres(mask: Mask, count: int) -> Mask:
 
 
 def _blend(table: Array, mask: Mask) -> Array:
+    if len(mask) == 1:
+        ((genre, weight),) = mask.items()
+        return table[genre] if weight == 1 else weight * table[genre]  # type: ignore[no-any-return]
     blended: Array = np.fromiter(mask.values(), np.float32) @ table.take(list(mask), axis=0)
     return blended
