@@ -52,9 +52,11 @@ def largest_of_product(left: sparse.csr_array, right: sparse.csr_array, count: i
 
 def products(matrix: sparse.csr_array) -> Iterator[Array]:
     """Consecutive rows of `matrix.T @ matrix`, as dense blocks."""
-    (offsets, *entries), right = _parts(matrix.T.tocsr()), _parts(matrix)
+    (offsets, groups, values), right = _parts(matrix.T.tocsr()), _parts(matrix)
     for start in range(0, matrix.shape[1], _ROWS_AT_ONCE):
-        yield dense_products(offsets[start : start + _ROWS_AT_ONCE + 1], *entries, *right, matrix.shape[1])
+        yield dense_products(
+            offsets[start : start + _ROWS_AT_ONCE + 1], groups, values, *right, matrix.shape[1]
+        )
 
 
 def largest_among(covered: Array, blocks: Iterable[Array], size: int, count: int, by_size: bool) -> Lists:
