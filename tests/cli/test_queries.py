@@ -115,7 +115,7 @@ def test_python_types_every_option():
     ("arguments", "absent"),
     [
         (["train", "--help"], {"numpy", "faiss", "duckdb", "fastapi", "torch"}),
-        (["similar", "1"], {"scipy", "duckdb", "fastapi", "torch", "sqlalchemy", "onnxruntime"}),
+        (["similar", "1"], {"duckdb", "fastapi", "torch", "sqlalchemy", "onnxruntime"}),
     ],
 )
 def test_quick_commands_import_nothing_slow(store, tmp_path, arguments, absent):

@@ -19,7 +19,7 @@ def trainer_for(name, data, seed=0, **settings):
         job = Job(
             Path(folder),
             data.items,
-            split and split.training,
+            split and split.training(),
             TrainingData.of(data),
             TrainSettings(**settings),
         )
