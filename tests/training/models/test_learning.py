@@ -94,7 +94,7 @@ def test_the_exported_network_follows_the_order_without_a_user(length):
 
 def test_the_exported_network_scores_as_validation_did():
     trial, _ = ring_models()
-    data = split_of(RING, 0).training
+    data = split_of(RING, 0).training()
     questions = next_items(data.validation, data.histories)
     pasts = [questions.pasts[n] for n in range(len(questions.users))]
     people = trial.tables["people"][questions.users]
@@ -148,7 +148,7 @@ def test_the_trial_depends_on_the_seed_and_never_on_what_is_held_out(name):
     trial, final = trial_and_final(name, CLUBS, **BRIEF)
     fewer = planted.dataset(planted.catalogue(122), planted.interactions(length=3))
     other = trainer_for(name, fewer, **BRIEF)
-    assert np.array_equal(trial.vectors, other.fit(split_of(CLUBS, 0).training).vectors)
+    assert np.array_equal(trial.vectors, other.fit(split_of(CLUBS, 0).training()).vectors)
     assert not np.array_equal(trial.vectors, final.vectors)
     assert not np.array_equal(trial.vectors, trial_and_final(name, CLUBS, seed=1, **BRIEF)[0].vectors)
 
