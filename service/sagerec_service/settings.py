@@ -35,7 +35,7 @@ class ServiceSettings(Strict):
     """The URL of a Redis server through which workers and replicas share answers."""
     redis_seconds: int = Field(600, ge=1, le=30 * 86400)
     """How many seconds Redis keeps an answer."""
-    cache_megabytes: int = Field(64, ge=0)
+    cache_megabytes: int = Field(128, ge=0)
     """How many megabytes of answers each worker keeps in its memory."""
     trend_seconds: float = Field(10, ge=0.1, le=3600)
     """After at most this many seconds, new events reach the trends and the cached lists about items."""
