@@ -126,7 +126,7 @@ class RankerTrainer:
         )
         # Few people are checked, so a small loss counts only if those that it was fitted on show one too.
         bar = 0 if own_gains.mean() < 0 else -2 * gains.std() / np.sqrt(len(gains))
-        if len(gains) >= _MIN_PEOPLE and gains.mean() < bar:
+        if gains.mean() < bar:
             single = replace(sample, signals=[signals[best]], inputs=sample.inputs[[best]])
             network = _Network(single, 0, {signals[best]: 1}, self._rng)
             network.fit(fitted, _FINAL_STEPS, 5 * _LEARNING_RATE)  # only its scale is to be found
