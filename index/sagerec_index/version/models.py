@@ -4,7 +4,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sagerec_index.ann.index import VectorIndex
 from sagerec_index.schema.manifest import Model
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Array
@@ -39,6 +38,9 @@ class ModelFiles:
     """A graph model's table `vectors` has its own columns, ending in popularity, then the content's."""
 
     def __init__(self, version: Path, model: Model, content_width: int) -> None:
+        # It loads FAISS and Numba, which listing versions and the graph models' process can do without.
+        from sagerec_index.ann.index import VectorIndex
+
         folder = folder_of(version, model.name)
         self.name, self.described = model.name, model
         self.tables = arrays.load_all(folder)
