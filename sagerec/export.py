@@ -4,7 +4,7 @@ import csv
 import glob
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +23,7 @@ from sagerec_index.schema.errors import QueryError, SagerecError
 from sagerec_index.schema.events import EPOCH
 from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
 from sagerec_training.data.reading import database
+from sagerec_training.data.reading.columns import EXPORTED_EVENTS
 from sagerec_training.data.reading.orders import GUEST_PREFIX
 from sagerec_training.data.reading.writing import escaped
 
@@ -47,11 +48,7 @@ _RECOMMENDATION_COLUMNS = {
     "title": "varchar",
     "score": "double",
 }
-_EVENT_COLUMNS = {
-    **dict.fromkeys(("user_id", "item_id", "timestamp", "event"), "varchar"),
-    **dict.fromkeys(("rating", "quantity"), "double"),
-    "order_id": "varchar",
-}
+_EVENT_COLUMNS = dict.fromkeys(EXPORTED_EVENTS, "varchar") | {"rating": "double", "quantity": "double"}
 _CACHED_NAMES = 100_000
 _PARQUET_GROUP_ROWS = 16_384
 
@@ -106,17 +103,17 @@ def events(log: LogView, file: Path) -> int:
 
 
 def _items(recommender: Recommender) -> Iterator[tuple[int, str, str]]:
-    catalogue, name_of = recommender.catalogue, _names(recommender)
-    return ((row, *name_of(row)) for row in range(catalogue.size) if row not in catalogue.hidden)
+    catalogue = recommender.catalogue
+    return ((row, *_name(recommender, row)) for row in range(catalogue.size) if row not in catalogue.hidden)
 
 
 def _names(recommender: Recommender) -> NameOf:
-    @lru_cache(_CACHED_NAMES)
-    def name_of(row: int) -> tuple[str, str]:
-        item = orjson.loads(recommender.catalogue.card(row))
-        return item["id"], item["title"]
+    return lru_cache(_CACHED_NAMES)(partial(_name, recommender))
 
-    return name_of
+
+def _name(recommender: Recommender, row: int) -> tuple[str, str]:
+    item = orjson.loads(recommender.catalogue.card(row))
+    return item["id"], item["title"]
 
 
 def _ranked(owner: Row, ranking: Ranking, offset: int, name_of: NameOf) -> list[Row]:
@@ -131,9 +128,9 @@ def _write(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
         raise SagerecError(f"{file} must end in .parquet or .csv")
     try:
         with TemporaryDirectory(prefix=".export-", dir=file.absolute().parent) as scratch:
-            partial = Path(scratch, "partial")
-            count = writer(partial, columns, rows)
-            partial.replace(file)
+            unfinished = Path(scratch, "partial")
+            count = writer(unfinished, columns, rows)
+            unfinished.replace(file)
     except (OSError, duckdb.IOException) as error:
         raise SagerecError(f"can't write {file}: {getattr(error, 'strerror', error)}") from error
     return count

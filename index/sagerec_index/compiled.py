@@ -42,8 +42,8 @@ def compiled(
 
 
 @register_jitable
-def replace_least(heap: Array, size: int, key: Integer) -> None:
-    """For a heap in the first `size` places, with the least on top. A key holds a score, then a row."""
+def replace_least(heap: Array, size: int, key: Integer | float) -> int:
+    """For a heap in the first `size` places, with the least on top. Returns the key's place."""
     place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
@@ -53,3 +53,4 @@ def replace_least(heap: Array, size: int, key: Integer) -> None:
             break
         heap[place], place = heap[child], child
     heap[place] = key
+    return place

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sagerec_index.compiled import FLOATS, INT, INTS, compiled
-from sagerec_index.version.arrays import Array, Ragged, offsets_of
+from sagerec_index.version.arrays import Array, Ragged, offsets_of, sorted_with_places
 from sagerec_index.version.interactions import RECENT_EVENTS
 from sagerec_index.version.neighbours import Neighbours
 
@@ -18,19 +18,13 @@ def live_pairs(user_hashes: Array, items: Array, size: int) -> Neighbours:
 
     The arrays are [events], oldest first, with one event for each person and item.
     """
-    users, order = _sorted((user_hashes >> _PLACE_BITS + 1).astype(np.int64))
+    users, order = sorted_with_places(user_hashes >> _PLACE_BITS + 1)
     by_user, freshness = (
         items[order].astype(np.int64),
         np.exp2((order - len(order)) / _HALF_LIFE, dtype=np.float32),
     )
-    lengths, rows, shares = _counted(users, by_user, freshness, _sorted(by_user)[1], size)
+    lengths, rows, shares = _counted(users, by_user, freshness, sorted_with_places(by_user)[1], size)
     return Neighbours(Ragged(offsets_of(lengths), rows), shares)
-
-
-def _sorted(keys: Array) -> tuple[Array, Array]:
-    """The keys in order, and their old places. A plain sort is much quicker than a stable argsort."""
-    packed = np.sort(keys << _PLACE_BITS | np.arange(len(keys)))
-    return packed >> _PLACE_BITS, packed & (2**_PLACE_BITS - 1)
 
 
 @compiled(INTS, INTS, FLOATS, INTS, INT, nogil=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, unit_rows
 from sagerec_index.version.catalogue import ItemFacts
 from sagerec_index.version.columns import padded
 from sagerec_index.version.neighbours import View
@@ -122,7 +122,7 @@ class LiveVectors:
         results = tables[version.graph_models["items"].name][:, :dimensions]
         for vectors, shifts in zip((queries, results), encodings, strict=True):
             shifted = (vectors + shifts)[is_cold]
-            vectors[is_cold] = shifted / np.linalg.norm(shifted, axis=1, keepdims=True).clip(1e-9)
+            vectors[is_cold] = unit_rows(shifted)
         return Placement(rows, [queries, *tables.values()], restored)
 
     def warm_up(self) -> None:

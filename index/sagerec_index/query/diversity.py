@@ -7,7 +7,7 @@ import numpy as np
 
 from sagerec_index.live.vectors import PatchedTable
 from sagerec_index.schema.requests import MAX_RESULTS
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import unit_rows
 
 Ranked = Iterator[tuple[int, float]]
 """Rows with their logits, in a list's order."""
@@ -26,8 +26,8 @@ def diversified(ranked: Ranked, vectors: PatchedTable, diversity: float) -> Rank
         if not pool:
             return
         rows, logits = list(pool), np.fromiter(pool.values(), np.float32)
-        directions = _directions(vectors[np.array(rows)])
-        closeness = (directions @ _directions(vectors[np.array(chosen, np.int64)]).T).max(1, initial=0)
+        directions = unit_rows(vectors[np.array(rows)])
+        closeness = (directions @ unit_rows(vectors[np.array(chosen, np.int64)]).T).max(1, initial=0)
         relevance = (1 - spread) * (logits - logits[-1]) / (logits[0] - logits[-1] or 1)
         for _ in range(min(length - len(chosen), len(rows))):
             pick = int((relevance - spread * closeness).argmax())
@@ -37,8 +37,3 @@ def diversified(ranked: Ranked, vectors: PatchedTable, diversity: float) -> Rank
             np.maximum(closeness, directions @ directions[pick], out=closeness)
     yield from pool.items()
     yield from ranked
-
-
-def _directions(vectors: Array) -> Array:
-    unit: Array = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-    return unit

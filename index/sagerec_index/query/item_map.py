@@ -8,7 +8,7 @@ import orjson
 
 from sagerec_index.live.items import LiveItems
 from sagerec_index.schema.answers import ItemMap, MapPoint
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, unit_rows
 from sagerec_index.version.version import Version
 
 _OFFSET = 0.008  # from the nearest item, so that neither hides the other
@@ -35,7 +35,7 @@ def _beside_nearest(version: Version, items: LiveItems, rows: Array) -> Array:
     """(rows, 2). A mean of several neighbours could fall into the gap between two clusters."""
     width = version.graph_models["items"].model_width - 1  # the last column is popularity
     own, laid_out = (items.vectors.items[wanted][:, :width] for wanted in (rows, version.map_rows))
-    laid_out /= np.linalg.norm(laid_out, axis=1, keepdims=True).clip(1e-9)
+    laid_out = unit_rows(laid_out)
     nearest = version.map_points[(own @ laid_out.T).argmax(axis=1)]
     angles = rows * _GOLDEN_ANGLE
     places: Array = (nearest + _OFFSET * np.column_stack([np.cos(angles), np.sin(angles)])).clip(0, 1)

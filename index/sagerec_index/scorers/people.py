@@ -7,7 +7,7 @@ import numpy as np
 from sagerec_index.live.activity import SiteState
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
 from sagerec_index.scorers.vector import UNLIKE_SHARE, VectorScores, scaled
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, unit_rows
 
 _LIKE_WEIGHT = 6.0
 _SAMPLED_USERS = 100
@@ -80,7 +80,7 @@ class UserVectorScorer(PersonScorer):
         """One vector blurs a user's interests. These soft maxima tell of closeness to any one item."""
         width = self.files.model_width - 1
         history, candidates = self.files.vectors[sequence[-_COMPARED_ITEMS:], :width], candidates[:, :width]
-        cosines = _unit(candidates) @ _unit(history).T
+        cosines = unit_rows(candidates) @ unit_rows(history).T
         return {
             f"{self.name}.{name}": np.log(np.exp(n * (cosines - 1)).sum(1)) for name, n in _SHARPNESS.items()
         }
@@ -110,8 +110,3 @@ class SequenceScorer(PersonScorer):
         assert self.files.network
         items = sequence[-int(self.files.tables["length"][0]) :].astype(np.int64)
         return self.files.network(items=items, person=person)[0]
-
-
-def _unit(vectors: Array) -> Array:
-    unit: Array = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[:, None]
-    return unit

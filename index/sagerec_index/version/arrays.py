@@ -53,6 +53,25 @@ def largest(values: Array, count: int) -> Array:
     return found
 
 
+def sorted_with_places(keys: Array) -> tuple[Array, Array]:
+    """The keys in order, and their old places. It is several times quicker than a stable argsort.
+
+    A key and a place have to fit 63 bits together.
+    """
+    bits = len(keys).bit_length()
+    packed = keys.astype(np.int64) << bits | np.arange(len(keys))
+    packed.sort()
+    places = packed & (1 << bits) - 1
+    packed >>= bits
+    return packed, places
+
+
+def unit_rows(vectors: Array) -> Array:
+    """Each row at length 1. A row of zeros stays as it is."""
+    unit: Array = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    return unit
+
+
 def scramble(hashes: Array, seed: int = 0) -> Array:
     """SplitMix64's finaliser: unrelated 64-bit values for related inputs."""
     mixed: Array = hashes + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
@@ -90,9 +109,8 @@ class Ragged:
     @classmethod
     def grouped(cls, owners: Array, values: Array, size: int) -> Self:
         """Puts each value in its owner's list, and keeps their order."""
-        packed = owners.astype(np.int64) << 32 | np.arange(len(owners))
-        packed.sort()  # several times quicker than a stable argsort
-        return cls(offsets_of(np.bincount(owners, minlength=size)), values.take(packed & 0xFFFFFFFF, axis=0))
+        order = sorted_with_places(owners)[1]
+        return cls(offsets_of(np.bincount(owners, minlength=size)), values.take(order, axis=0))
 
     @classmethod
     def load(cls, folder: Path, name: str) -> Self:

@@ -14,7 +14,7 @@ import numpy as np
 from xxhash import xxh32_intdigest
 
 from sagerec_index.schema.events import EventRules, LoggedEvent, Meaning
-from sagerec_index.version.arrays import Array, scramble
+from sagerec_index.version.arrays import Array, scramble, sorted_with_places
 from sagerec_index.version.event_types import is_status, meaning_of, plain, weight_of
 
 SECOND = 1_000_000
@@ -132,12 +132,10 @@ def joined(*events: Array) -> Array:
 
 def history_of(events: Array, users: Array | None = None) -> History:
     """`events` [n] are ordered by user, and each pair's by time and kind. One person needs no `users` [n]."""
-    packed = events["item"].astype(np.int64) << 32 | np.arange(len(events))
-    packed.sort()  # several times quicker than a stable argsort
-    places, items = packed & 0xFFFFFFFF, packed >> 32
+    items, places = sorted_with_places(events["item"])
     is_first = np.ones(len(events), bool)
     is_first[1:] = items[1:] != items[:-1]
-    del packed, items
+    del items
     if users is not None:
         is_first[1:] |= np.diff(users[places]) != 0
     starts = np.flatnonzero(is_first)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sagerec_index.schema.events import EventRules
 from sagerec_index.version import arrays
-from sagerec_index.version.arrays import Array, Ragged, largest
+from sagerec_index.version.arrays import Array, Ragged, largest, sorted_with_places
 from sagerec_index.version.events import history_of
 from sagerec_index.version.ids import Ids
 from sagerec_index.version.trends import Trends
@@ -58,11 +58,10 @@ def latest_likes(events: Ragged) -> Array:
     """The ascending places of each user's latest liked event with each item. A person counts once."""
     users = events.owners
     liked = np.flatnonzero(history_of(events.values, users).is_liked)
-    packed = events.values["item"][liked].astype(np.int64) << 32 | liked
-    packed.sort()
-    places = packed & 0xFFFFFFFF
+    items, order = sorted_with_places(events.values["item"][liked])
+    places = liked[order]
     is_last = np.ones(len(places), bool)
-    is_last[:-1] = (np.diff(packed >> 32) != 0) | (np.diff(users[places]) != 0)
+    is_last[:-1] = (np.diff(items) != 0) | (np.diff(users[places]) != 0)
     return np.sort(places[is_last])
 
 

@@ -10,7 +10,7 @@ from xxhash import xxh3_128
 
 from sagerec_index.schema.events import EventRules
 from sagerec_index.schema.manifest import DataSummary
-from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble
+from sagerec_index.version.arrays import Array, Ragged, offsets_of, scramble, sorted_with_places
 from sagerec_index.version.events import EVENT, history_of
 from sagerec_index.version.ids import Ids
 from sagerec_index.version.item_table import ItemTable
@@ -131,7 +131,5 @@ def _ordered(ties: Array, *keys: Array) -> Array:
     """As `np.lexsort`, in half the time, for further keys below 2**31: plain sorts are vectorised."""
     order = np.argsort(ties)
     for key in keys:
-        packed = key[order].astype(np.int64) << 32 | np.arange(len(order))
-        packed.sort()
-        order = order[packed & 0xFFFFFFFF]
+        order = order[sorted_with_places(key[order])[1]]
     return order

@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from sagerec_index.compiled import FLOAT, FLOATS, INT, INT32S, INTS, compiled
+from sagerec_index.compiled import FLOAT, FLOATS, INT, INT32S, INTS, compiled, replace_least
 from sagerec_index.version.arrays import Array
 
 _CSR = (INTS, INT32S, FLOATS)
@@ -26,17 +26,12 @@ def _keep_largest(sums: Array, met: Array, rows: Array, weights: Array) -> int:
     for place in range(size):
         weights[place] = -1
     for row in met:
-        weight, place = sums[row], 0
-        sums[row] = 0
-        if weight > weights[0]:  # they are a heap, with the least on top
-            while 2 * place + 1 < size:
-                child = 2 * place + 1
-                if child + 1 < size and weights[child + 1] < weights[child]:
-                    child += 1
-                if weights[child] >= weight:
-                    break
-                rows[place], weights[place], place = rows[child], weights[child], child
-            rows[place], weights[place] = row, weight
+        weight, sums[row] = sums[row], 0
+        if weight > weights[0]:
+            place, moved = replace_least(weights, size, weight), row
+            while place >= 0:  # each weight above that place has moved up one, and its row follows
+                rows[place], moved = moved, rows[place]
+                place = (place - 1) // 2
     return size
 
 

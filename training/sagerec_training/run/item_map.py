@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sagerec_index.version.arrays import Array
+from sagerec_index.version.arrays import Array, unit_rows
 from sagerec_training.models.content import main_axes
 
 _MAX_POINTS = 4000
@@ -25,7 +25,7 @@ def most_taken(popularity: Array) -> Array:
 def item_map(vectors: Array) -> Array:
     """Two coordinates between 0 and 1 for each vector."""
     centred = vectors - vectors.mean(0)
-    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-9)
+    unit = unit_rows(centred)
     count = min(_NEIGHBOURS, len(vectors) - 1)
     neighbours = np.argpartition(unit @ -unit.T, count, axis=1)[:, : count + 1]
     start = unit @ main_axes(unit, 2)

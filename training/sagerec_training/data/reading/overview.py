@@ -5,8 +5,7 @@ import shlex
 from collections import Counter
 from itertools import chain
 
-import numpy as np
-
+from sagerec_index.version.arrays import largest
 from sagerec_index.version.item_table import NO_YEAR
 from sagerec_training.data.dataset import Dataset
 from sagerec_training.data.reading.report import EXAMPLES, Report, SampleItem, shortened
@@ -28,7 +27,7 @@ def add_overview(report: Report, dataset: Dataset, suggested: list[str]) -> None
     report.genre_count = len(genres)
     report.genres = dict(sorted(genres.items(), key=lambda pair: (-pair[1], pair[0]))[:COMMON_GENRES])
     report.attributes = {name: column.type for name, column in items.attributes.items()}
-    popular = np.argsort(-degrees, kind="stable")[:LOOKED_AT_FOR_FEES].tolist()
+    popular = largest(degrees, LOOKED_AT_FOR_FEES).tolist()
     for row in popular[:EXAMPLES]:
         values = {name: column.values[row] for name, column in items.attributes.items()}
         report.sample_items.append(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sagerec_index.schema.errors import TrainingError
-from sagerec_index.version.arrays import Array, Ragged
+from sagerec_index.version.arrays import Array, Ragged, unit_rows
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.features import Bags, Featuriser
 from sagerec_index.version.item_table import ItemTable
@@ -110,5 +110,4 @@ def _principal(vectors: Array) -> Array:
     known = np.count_nonzero(vectors, axis=1) > 0
     centred = (vectors - vectors[known].sum(0) / max(1, known.sum())) * known[:, None]
     reduced = centred @ main_axes(centred, _DENSE_COLUMNS)
-    unit: Array = reduced / np.linalg.norm(reduced, axis=1, keepdims=True).clip(1e-9)
-    return unit.astype(np.float32)
+    return unit_rows(reduced).astype(np.float32)
