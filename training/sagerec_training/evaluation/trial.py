@@ -22,7 +22,7 @@ from sagerec_index.version.arrays import Array, largest
 from sagerec_training.data.splits import Part, head_degree
 from sagerec_training.evaluation.evaluator import MAIN, Answered, K, evaluation_of
 from sagerec_training.evaluation.replay import Replay, example_of
-from sagerec_training.evaluation.visits import Case, Visits
+from sagerec_training.evaluation.visits import Case, Visits, cold_cases
 from sagerec_training.models.ranker import Example, Examples, RankerTrainer, losses_without, priors
 
 KINDS: dict[Question, str] = {
@@ -34,7 +34,7 @@ KINDS: dict[Question, str] = {
 """The name of each question's evaluation. Those of the future begin with `FUTURE`."""
 FUTURE = "future "
 
-_FITTED_CASES: dict[Question, int] = {"similar": 3000, "recommend": 2500, "repeat": 2000, "basket": 2000}
+_FITTED_CASES: dict[Question, int] = {"similar": 3000, "cold": 2000, "recommend": 2500, "repeat": 2000, "basket": 2000}
 _PEOPLE_FOR_THE_CASES, _MAX_CASE_FACTOR = 1500, 3
 _TESTED_CASES: dict[Question, int] = {"similar": 1200, "recommend": 800}
 _ENOUGH_PEOPLE = 1000  # with fewer in the future, the validation users' visits help to fit the rankers
@@ -75,8 +75,10 @@ class Trial:
             self._see(case, is_tested=self._split.draws[case.user] < _TESTED_SHARE)
             for case in replay.of_future(self._cases(future))
         ]
-        if with_ranker and future.people < _ENOUGH_PEOPLE:
-            cases = self._cases(Visits(self._split, Part.VALIDATION))
+        if with_ranker:
+            cases = cold_cases(self._split, _FITTED_CASES["cold"])
+            if future.people < _ENOUGH_PEOPLE:
+                cases += self._cases(Visits(self._split, Part.VALIDATION))
             self._seen += [self._see(case, is_tested=False) for case in replay.of_past(cases)]
         for question, trainer in self._trainers.items():
             examples = [seen.example for seen in self._seen if seen.question == question and not seen.lists]

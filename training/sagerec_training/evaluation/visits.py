@@ -17,6 +17,7 @@ from sagerec_training.data.splits import Part, Split, starts_of_moments
 _MAX_BASKET = 5
 _VISITS_OF_A_PERSON = 20
 _MAX_ASKED_OF_AN_ORDER = 4
+_NEXT_EVENTS = 2
 _SAME_SITTING = DAY * SECOND
 
 
@@ -29,6 +30,28 @@ class Case(NamedTuple):
     subject: Subject
     past: Past
     wanted: Array
+
+
+def cold_cases(split: Split, limit: int) -> list[Case]:
+    """Asks about withheld items, for what their takers took next. Few other visits hold a new item."""
+    events, found = split.dataset.events, list[Case]()
+    items, is_liked = events.values["item"], events.values["weight"] > 0
+    places = np.flatnonzero((split.parts == Part.WITHHELD) & is_liked)
+    users = events.offsets.searchsorted(places, "right") - 1
+    for number in _thinned(users, np.random.default_rng(0))[:limit].tolist():
+        place, user = int(places[number]), int(users[number])
+        after = slice(place + 1, min(place + 1 + _NEXT_EVENTS, events.offsets[user + 1]))
+        wanted = np.unique(items[after][is_liked[after] & (split.parts[after] == Part.TRAIN)])
+        if len(wanted):
+            time = int(events.values["time"][place])
+            found.append(Case("cold", user, time, Subject(int(items[place])), Past(), wanted))
+    return found
+
+
+def _thinned(users: Array, rng: np.random.Generator) -> Array:
+    """Places in `users`, shuffled so that the further visits of busy people come last, or not at all."""
+    turns = rng.random(len(users)) * np.bincount(users)[users]
+    return np.argsort(turns)[: np.count_nonzero(turns < _VISITS_OF_A_PERSON)]
 
 
 @dataclass(frozen=True)
@@ -51,8 +74,7 @@ class Visits:
         chosen = np.flatnonzero(
             is_suited & (self.split.dataset.timed or question in ("similar", "recommend"))
         )
-        turns = rng.random(len(chosen)) * np.bincount(users[chosen])[users[chosen]]
-        chosen = chosen[np.argsort(turns)[: np.count_nonzero(turns < _VISITS_OF_A_PERSON)]]
+        chosen = chosen[_thinned(users[chosen], rng)]
         # Where visits are few, a large one is asked about several times.
         rounds = min(_MAX_ASKED_OF_AN_ORDER, limit // max(1, len(chosen)))
         for visit in chosen[: 2 * limit].tolist():

@@ -72,6 +72,11 @@ class Examples:
             wanted,
         )
 
+    def weighted(self, weights: Mapping[str, float]) -> Array:
+        """[rows]: a sum of some signals."""
+        sums: Array = np.array([weights.get(name, 0) for name in self.signals], np.float32) @ self.inputs
+        return sums
+
     def top(self, scores: Array) -> Array:
         """[examples, K]: the rows with the highest `scores` [rows], or -1 past the end of a short list."""
         padded = np.where(self._padding < 0, np.inf, -scores[self._padding])
@@ -104,7 +109,7 @@ class RankerTrainer:
         self._network: _Network | None = None
 
     def trial(self, examples: Sequence[Example]) -> Ranker:
-        """Falls back on the best single signal if that does better for people that neither was fitted on."""
+        """Falls back on the prior or on a single signal, if that is better for people it wasn't fitted on."""
         examples = [example for example in examples if example.is_wanted.any()]
         people = self._rng.permutation(sorted({example.user for example in examples})).tolist()
         if len(people) < _MIN_PEOPLE:
@@ -118,17 +123,18 @@ class RankerTrainer:
         network.fit(fitted, _STEPS, _LEARNING_RATE)
 
         sample = Examples.of(fitted[:: 1 + len(fitted) // 1000], signals)
-        best = max(range(len(signals)), key=lambda signal: sample.ndcg(sample.inputs[signal]).mean())
         check = Examples.of([example for example in examples if example.user in checked], signals)
+        simple = self._best_simple(sample)
         gains, own_gains = (
-            part.ndcg(network.ranker().logits(part.inputs)) - part.ndcg(part.inputs[best])
+            part.ndcg(network.ranker().logits(part.inputs)) - part.ndcg(part.weighted(simple))
             for part in (check, sample)
         )
         # Few people are checked, so a small loss counts only if those that it was fitted on show one too.
-        bar = 0 if own_gains.mean() < 0 else -2 * gains.std() / np.sqrt(len(gains))
-        if gains.mean() < bar:
-            single = replace(sample, signals=[signals[best]], inputs=sample.inputs[[best]])
-            network = _Network(single, 0, {signals[best]: 1}, self._rng)
+        if gains.mean() < (0 if own_gains.mean() < 0 else -_margin(gains)):
+            if simple is self._prior:
+                return Ranker.linear(self._prior)
+            single = replace(sample, signals=list(simple), inputs=sample.weighted(simple)[None])
+            network = _Network(single, 0, simple, self._rng)
             network.fit(fitted, _FINAL_STEPS, 5 * _LEARNING_RATE)  # only its scale is to be found
         self._network = network
         return network.ranker()
@@ -140,6 +146,18 @@ class RankerTrainer:
             [example for example in examples if example.is_wanted.any()], _FINAL_STEPS, _LEARNING_RATE / 2
         )
         return self._network.ranker()
+
+    def _best_simple(self, sample: Examples) -> Mapping[str, float]:
+        """The best of many signals may only be lucky, so it must clearly beat the prior."""
+        alone = {name: sample.ndcg(values) for name, values in zip(sample.signals, sample.inputs, strict=True)}
+        best = max(alone, key=lambda name: alone[name].mean())
+        gains = alone[best] - sample.ndcg(sample.weighted(self._prior))
+        return {best: 1} if gains.mean() > _margin(gains) else self._prior
+
+
+def _margin(gains: Array) -> float:
+    """Two standard errors of their mean."""
+    return float(2 * gains.std() / np.sqrt(len(gains)))
 
 
 def priors(models: Mapping[str, Model]) -> dict[Question, dict[str, float]]:
