@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import optimize, sparse
 
 from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.neighbours import Neighbours, View
 from sagerec_index.version.trends import DAY, HOUR, SPANS
 from sagerec_training.data.splits import TrainingData
-from sagerec_training.models import neighbours
+from sagerec_training.models import knn, neighbours
 from sagerec_training.models.interface import Job
 from sagerec_training.models.registry import trainer_class
 from sagerec_training.settings import TrainSettings
@@ -52,11 +52,23 @@ def test_ease_keeps_the_largest_weights_by_size():
     assert (pruned < 0).any()
 
 
-def test_knn_is_the_cosine():
+def test_knn_is_a_ridge_regression_without_negative_weights(monkeypatch):
+    monkeypatch.setattr(knn, "_SWEEPS", 200)
     data, x = planted.dataset(), took(planted.interactions())
-    unit = x / np.linalg.norm(x, axis=0)
-    found = weights_of(fitted("knn", data, damping=0, shrinkage=0), data)
-    np.testing.assert_allclose(found, unit.T @ unit - np.eye(120), atol=1e-5)
+    unit, expected = x / np.linalg.norm(x, axis=0), []
+    for item in range(120):
+        others = np.vstack([np.delete(unit, item, axis=1), np.sqrt(2) * np.eye(119)])
+        fit = optimize.lsq_linear(others, np.append(unit[:, item], np.zeros(119)), (0, np.inf), "bvls")
+        expected.append(np.insert(fit.x, item, 0))
+    fame = x.sum(0) ** knn._POPULARITY_POWER
+    found = weights_of(fitted("knn", data, damping=0, shrinkage=0, penalty=2), data)
+    np.testing.assert_allclose(found, (expected + np.transpose(expected)) * fame / fame[:, None], atol=1e-4)
+
+
+def test_knn_stays_small_where_items_keep_few_of_many_close_neighbours():
+    data = planted.dataset()
+    found = weights_of(fitted("knn", data, neighbours=15, penalty=1e-3), data)
+    assert (found.min(), found.sum(1).min() > 0.2, found.max() < 2) == (0, True, True)
 
 
 def test_products_match_numpy_in_blocks_and_pruned(monkeypatch):

@@ -44,6 +44,13 @@ def test_it_falls_back_on_a_single_signal_that_does_better(monkeypatch):
     assert 2 < np.diff(trainer.final(examples)({"a.all": np.array([0, 1])}, 2))[0] < 4
 
 
+def test_it_falls_back_on_the_prior_where_no_signal_is_clearly_better(monkeypatch):
+    monkeypatch.setattr(fitting, "_LEARNING_RATE", -0.02)  # which ruins the network
+    prior, examples = {"a.all": 1, "b.all": 1}, visits(600, lambda a, b, *_: 2 * a + b)
+    trainer = RankerTrainer(prior, 0)
+    assert trainer.trial(examples).signals == trainer.final(examples).signals == list(prior)
+
+
 def test_a_value_beyond_all_that_it_saw_counts_as_the_largest():
     ranker = RankerTrainer({}, 0).trial(visits(300, either))
     far, farther = ranker({"a.all": np.array([50, 1e9])}, 2)

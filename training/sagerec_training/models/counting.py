@@ -70,6 +70,39 @@ def dense_products(
     return products
 
 
+@compiled(*_CSR, FLOAT, INT)
+def interpolation_weights(offsets: Array, items: Array, cosines: Array, penalty: float, sweeps: int) -> Array:
+    """[neighbours]: each item's ridge regression on its neighbours, by coordinate descent.
+
+    Two neighbours that don't list each other count as unrelated. That can make the system indefinite, but
+    it still has a minimum, because no weight may be negative.
+    """
+    weights, places = np.zeros(len(items), np.float32), np.zeros(len(offsets) - 1, np.uint32)
+    step = np.float32(1 / (1 + penalty))
+    for item in range(len(places)):
+        start, end = offsets[item], offsets[item + 1]
+        own, found, residuals = items[start:end], weights[start:end], cosines[start:end].copy()
+        gram = np.zeros((1 + len(own), 1 + len(own)), np.float32)  # place 0 takes all other items
+        for place, neighbour in enumerate(own):
+            places[neighbour] = 1 + place
+        for place, neighbour in enumerate(own):
+            first, last = offsets[neighbour], offsets[neighbour + 1]
+            for other, cosine in zip(items[first:last], cosines[first:last]):  # noqa: B905
+                at = places[np.uint32(other)]
+                gram[1 + place, at] = gram[at, 1 + place] = cosine
+        for neighbour in own:
+            places[neighbour] = 0
+        for _ in range(sweeps):
+            for place in range(len(own)):
+                change = max(np.float32(0), step * residuals[place]) - found[place]
+                if change:
+                    found[place] += change
+                    overlaps = gram[1 + place, 1:]
+                    for other in range(len(own)):
+                        residuals[other] -= change * overlaps[other]
+    return weights
+
+
 @compiled(INTS, INT32S, INT32S, INT32S, INTS, FLOATS, INT, INT, FLOAT, FLOAT, INT)
 def largest_shares_nearby(
     offsets: Array,

@@ -149,7 +149,9 @@ class RankerTrainer:
 
     def _best_simple(self, sample: Examples) -> Mapping[str, float]:
         """The best of many signals may only be lucky, so it must clearly beat the prior."""
-        alone = {name: sample.ndcg(values) for name, values in zip(sample.signals, sample.inputs, strict=True)}
+        alone = {
+            name: sample.ndcg(values) for name, values in zip(sample.signals, sample.inputs, strict=True)
+        }
         best = max(alone, key=lambda name: alone[name].mean())
         gains = alone[best] - sample.ndcg(sample.weighted(self._prior))
         return {best: 1} if gains.mean() > _margin(gains) else self._prior
