@@ -7,6 +7,8 @@ from math import log1p
 
 import numpy as np
 
+from sagerec_index.live.catalogue import LiveCatalogue
+from sagerec_index.query import variants
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import TREND_MODEL
@@ -28,6 +30,7 @@ class Search:
     """One query's way through the models."""
 
     scorers: Mapping[str, Scorer]
+    catalogue: LiveCatalogue
     context: QueryContext
     selection: Selection
     among: Array | None = None
@@ -68,7 +71,14 @@ class Search:
                 logits += steering
         if self.selection.gains:
             logits += self.selection.boosts(rows)
-        return _by_logit(rows, logits)
+        originals = self.originals(rows)
+        return _by_logit(rows, logits if originals is None else variants.thinned(logits, originals))
+
+    def originals(self, rows: Array) -> Array | None:
+        """[rows]: for a cart, the item in it that each row is a variant of."""
+        if self.context.question != "basket" or self.among is not None:
+            return None
+        return variants.originals(self.catalogue, rows, self.context.seeds.rows)
 
     def candidates(self) -> Array:
         """The rows that the ranker sees, in ascending order."""

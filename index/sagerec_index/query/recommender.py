@@ -182,7 +182,7 @@ class Recommender:
         """The stage that a query's rows and a person's events go through. Training replays visits with it."""
         context = context_of(self.version, self.activity.state, subject, past, has_baskets)
         context.mask, context.strict, context.likeness = selection.mask, query.strict, query.likeness
-        search = Search(self.scorers, context, selection)
+        search = Search(self.scorers, self.catalogue, context, selection)
         if query.model is not None:
             if query.model not in self.scorers:
                 raise QueryError("model", f"this version's models are: {', '.join(self.scorers)}")

@@ -117,6 +117,19 @@ def test_without_genres_the_best_sellers_stay_out_of_similar_lists(tmp_path):
     assert [int(id) % 4 for id in alike if int(id) < 120] == [1, 1, 1]
 
 
+def test_a_cart_s_list_is_not_filled_by_variants_of_its_items(tmp_path):
+    bottles = [(f"b{n}", f"Hot water bottle, pattern {n}", []) for n in range(12)]
+    others = [(f"o{n}", f"Water jug {n}x {n}y", []) for n in range(12)]
+    # Every bottle is two and a half times as likely as any jug.
+    takers = [(id, n) for id, _, _ in bottles + others for n in range(50 if id[0] == "b" else 20)]
+    data = planted.dataset(bottles + others, [(f"u{n}", id, 0) for id, n in takers], timed=False)
+    recommender = planted.draft(tmp_path, data, rankers={"basket": {"trend.ever": 1}}).open()
+    assert "".join(id[0] for id in ids(recommender, RecommendQuery(basket=["b0"]))) == "bb" + "o" * 8
+    assert "".join(id[0] for id in ids(recommender, RecommendQuery(basket=["o0"]))) == "b" * 10
+    everything = ids(recommender, RecommendQuery(basket=["b0"], k=30))
+    assert len(set(everything)) == 23
+
+
 def test_likeness_moves_from_what_is_taken_next_to_what_is_alike(version):
     recommender = Recommender(version)
     assert ids(recommender, SimilarQuery(item_id="1", likeness=0))[0] == "2"

@@ -9,7 +9,9 @@ import pytest
 from sagerec_index.schema.errors import DataError
 from sagerec_index.schema.requests import RecommendQuery
 from sagerec_index.version.trends import DAY, HOUR
+from sagerec_training.data.splits import Part, split_of
 from sagerec_training.evaluation import trial
+from sagerec_training.evaluation.visits import cold_cases
 from sagerec_training.run import pipeline, torch_process
 from sagerec_training.settings import TrainSettings
 from tests import planted
@@ -83,6 +85,21 @@ def test_in_a_shop_staples_come_back_and_a_cart_is_completed(build):
         } == staples
     (first,) = recommender.answer(RecommendQuery(basket=["150"], k=1, explain=True)).items
     assert (first.id, first.explanation.bought_together) == ("151", True)
+
+
+def test_a_new_item_is_asked_for_what_its_takers_took_next():
+    events = [
+        (f"u{user}", str((7 * user + n) % 900), user * HOUR + n) for user in range(900) for n in range(8)
+    ]
+    events += [(f"fan{user}", str(user // 2 + n), user * HOUR + n) for user in range(600) for n in range(2)]
+    data = planted.dataset([(str(n), "", []) for n in range(900)], events)
+    split = split_of(data, 0)
+    cases, trained = cold_cases(split, 100), split.events(Part.TRAIN).values["item"]
+    assert 50 < len(cases) <= 100
+    for case in cases:
+        assert (case.subject.seed in trained, np.isin(case.wanted, trained).all()) == (False, True)
+        seed = int(data.item_ids[case.subject.seed])
+        assert {(int(data.item_ids[row]) - seed) % 900 for row in case.wanted} <= {1, 2}
 
 
 def test_without_times_it_learns_from_held_out_items(build):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sagerec_index.query import variants
 from sagerec_index.query.candidates import Search
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import (
@@ -34,7 +35,13 @@ KINDS: dict[Question, str] = {
 """The name of each question's evaluation. Those of the future begin with `FUTURE`."""
 FUTURE = "future "
 
-_FITTED_CASES: dict[Question, int] = {"similar": 3000, "cold": 2000, "recommend": 2500, "repeat": 2000, "basket": 2000}
+_FITTED_CASES: dict[Question, int] = {
+    "similar": 3000,
+    "cold": 2000,
+    "recommend": 2500,
+    "repeat": 2000,
+    "basket": 2000,
+}
 _PEOPLE_FOR_THE_CASES, _MAX_CASE_FACTOR = 1500, 3
 _TESTED_CASES: dict[Question, int] = {"similar": 1200, "recommend": 800}
 _ENOUGH_PEOPLE = 1000  # with fewer in the future, the validation users' visits help to fit the rankers
@@ -60,6 +67,8 @@ class _Seen(NamedTuple):
     example: Example
     lists: dict[str, Array]
     """Each model's own. Only the people who are tested have them."""
+    originals: Array | None = None
+    """What `Search.originals` says of `rows`, for the same people."""
 
 
 class Trial:
@@ -117,7 +126,10 @@ class Trial:
         if ranker is None or not len(seen.rows):
             return seen.lists["without the ranker"]
         signals = dict(zip(seen.example.signals, seen.example.inputs, strict=True))
-        rows: Array = seen.rows[largest(ranker(signals, len(seen.rows)), K)]
+        logits = ranker(signals, len(seen.rows))
+        if seen.originals is not None:
+            logits = variants.thinned(logits, seen.originals)
+        rows: Array = seen.rows[largest(logits, K)]
         return rows
 
     def _losses(self, tested: Sequence[_Seen]) -> dict[str, float]:
@@ -188,7 +200,11 @@ class Trial:
     def _see(self, case: Case, is_tested: bool) -> _Seen:
         search = self._replay.search(case)
         rows, example = example_of(case, search)
-        return _Seen(case, search.context.question, rows, example, self._alone(search) if is_tested else {})
+        if not is_tested:
+            return _Seen(case, search.context.question, rows, example, {})
+        return _Seen(
+            case, search.context.question, rows, example, self._alone(search), search.originals(rows)
+        )
 
     def _cases(self, visits: Visits) -> list[Case]:
         """More people teach the ranker more, whereas more visits of the same people hardly do."""
