@@ -1,37 +1,29 @@
-"""Writes vectors, lists and events as Parquet or CSV, one row at a time."""
+"""Exports vectors, lists and events as tables."""
 
-import csv
-import glob
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import duckdb
 import numpy as np
 import orjson
 from tqdm import tqdm
 
 from sagerec.parallel import mapped
+from sagerec.table_file import Encoded, Row, TableFile
 from sagerec_index.live.events.follower import EventFollower
 from sagerec_index.live.events.log import LogView
 from sagerec_index.query.context import PersonLog
 from sagerec_index.query.recommender import Ranking, Recommender
-from sagerec_index.schema.errors import QueryError, SagerecError
+from sagerec_index.schema.errors import QueryError
 from sagerec_index.schema.events import EPOCH
 from sagerec_index.schema.requests import Options, RecommendQuery, SimilarQuery
-from sagerec_training.data.reading import database
 from sagerec_training.data.reading.columns import EXPORTED_EVENTS
 from sagerec_training.data.reading.orders import GUEST_PREFIX
-from sagerec_training.data.reading.writing import escaped
 
-Row = Sequence[object]
 NameOf = Callable[[int], tuple[str, str]]
 """From an item's row to its id and title."""
-Columns = Mapping[str, str]
-"""Names, and their types in DuckDB's spelling."""
 
 _NEIGHBOUR_COLUMNS = {
     "item_id": "varchar",
@@ -50,7 +42,7 @@ _RECOMMENDATION_COLUMNS = {
 }
 _EVENT_COLUMNS = dict.fromkeys(EXPORTED_EVENTS, "varchar") | {"rating": "double", "quantity": "double"}
 _CACHED_NAMES = 100_000
-_PARQUET_GROUP_ROWS = 16_384
+_ROWS_AT_ONCE = 100
 
 
 def vectors(recommender: Recommender, file: Path) -> int:
@@ -59,8 +51,8 @@ def vectors(recommender: Recommender, file: Path) -> int:
     found = ((id, table[np.array([row])][0, :width]) for row, id, _ in _items(recommender))
     if file.suffix.lower() == ".csv":
         columns = {"item_id": "varchar"} | {f"v{n}": "float" for n in range(width)}
-        return _write(file, columns, ((id, *vector) for id, vector in found))
-    return _write(file, {"item_id": "varchar", "vector": "float[]"}, found)
+        return _write(TableFile(file, columns), ((id, *vector) for id, vector in found))
+    return _write(TableFile(file, {"item_id": "varchar", "vector": "float[]"}), found)
 
 
 def neighbours(recommender: Recommender, file: Path, options: Options, progress: bool) -> int:
@@ -68,13 +60,14 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
         raise QueryError("explain", "an export has no column for explanations")
     total = recommender.catalogue.size - len(recommender.catalogue.hidden)
     query, name_of = SimilarQuery(item_id="any", **dict(options)), _names(recommender)
+    table = TableFile(file, _NEIGHBOUR_COLUMNS)
 
-    def rows_of(item: tuple[int, str, str]) -> list[Row]:
+    def rows_of(item: tuple[int, str, str]) -> Encoded:
         ranking = recommender.rank(query.model_copy(update={"item_id": item[1]}))
-        return _ranked(item[1:], ranking, options.offset, name_of)
+        return table.encoded(_ranked(item[1:], ranking, options.offset, name_of))
 
     items = tqdm(_items(recommender), total=total, disable=None if progress else True)
-    return _write(file, _NEIGHBOUR_COLUMNS, chain.from_iterable(mapped(rows_of, items)))
+    return table.write(mapped(rows_of, items))
 
 
 def recommendations(recommender: Recommender, file: Path, query: RecommendQuery, progress: bool) -> int:
@@ -84,13 +77,13 @@ def recommendations(recommender: Recommender, file: Path, query: RecommendQuery,
     assert isinstance(recommender.people, EventFollower)
     trained = recommender.version.interactions.ids
     people = (one for one in recommender.people.everyone(trained) if not one[0].startswith(GUEST_PREFIX))
-    name_of = _names(recommender)
+    table, name_of = TableFile(file, _RECOMMENDATION_COLUMNS), _names(recommender)
 
-    def rows_of(person: tuple[str, PersonLog]) -> list[Row]:
-        return _ranked(person[:1], recommender.rank(query, person[1]), query.offset, name_of)
+    def rows_of(person: tuple[str, PersonLog]) -> Encoded:
+        return table.encoded(_ranked(person[:1], recommender.rank(query, person[1]), query.offset, name_of))
 
     counted = tqdm(people, total=len(trained), disable=None if progress else True)
-    return _write(file, _RECOMMENDATION_COLUMNS, chain.from_iterable(mapped(rows_of, counted)))
+    return table.write(mapped(rows_of, counted))
 
 
 def events(log: LogView, file: Path) -> int:
@@ -99,7 +92,7 @@ def events(log: LogView, file: Path) -> int:
         for batch in log.batches()
         for _, user_id, item_id, time, *rest in batch
     )
-    return _write(file, _EVENT_COLUMNS, rows)
+    return _write(TableFile(file, _EVENT_COLUMNS), rows)
 
 
 def _items(recommender: Recommender) -> Iterator[tuple[int, str, str]]:
@@ -121,46 +114,6 @@ def _ranked(owner: Row, ranking: Ranking, offset: int, name_of: NameOf) -> list[
     return [(*owner, rank, *name_of(row), round(score, 4)) for rank, (row, score) in listed]
 
 
-def _write(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
-    """The file appears whole or not at all."""
-    writer = {".csv": _write_csv, ".parquet": _write_parquet}.get(file.suffix.lower())
-    if writer is None:
-        raise SagerecError(f"{file} must end in .parquet or .csv")
-    try:
-        with TemporaryDirectory(prefix=".export-", dir=file.absolute().parent) as scratch:
-            unfinished = Path(scratch, "partial")
-            count = writer(unfinished, columns, rows)
-            unfinished.replace(file)
-    except (OSError, duckdb.IOException) as error:
-        raise SagerecError(f"can't write {file}: {getattr(error, 'strerror', error)}") from error
-    return count
-
-
-def _write_csv(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
-    count = 0
-    with file.open("w", newline="", encoding="utf-8") as stream:
-        # Quotes keep a cell whole where a spreadsheet splits at semicolons too.
-        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(columns)
-        for row in rows:
-            writer.writerow(escaped(c) if isinstance(c, str) else c for c in row)
-            count += 1
-    return count
-
-
-def _write_parquet(file: Path, columns: Columns, rows: Iterable[Row]) -> int:
-    """DuckDB streams from files but not from Python, so the rows pass through one."""
-    lines, count = file.with_suffix(".jsonl"), 0
-    with lines.open("wb") as stream:
-        for row in rows:
-            stream.write(
-                orjson.dumps(dict(zip(columns, row, strict=True)), option=orjson.OPT_SERIALIZE_NUMPY)
-            )
-            stream.write(b"\n")
-            count += 1
-    with database.temporary() as db:
-        table = db.connection.read_json(
-            glob.escape(str(lines)), columns=dict(columns), format="newline_delimited"
-        )
-        table.write_parquet(str(file), compression="zstd", row_group_size=_PARQUET_GROUP_ROWS)
-    return count
+def _write(table: TableFile, rows: Iterable[Row]) -> int:
+    rows = iter(rows)
+    return table.write(map(table.encoded, iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])))

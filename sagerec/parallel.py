@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_CHUNK = 200
+_FIRST_CHUNK, _CHUNK = 20, 100
 _function: Callable[[Any], Any]
 
 
@@ -29,7 +29,7 @@ def mapped(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterato
     if cores == 1:
         yield from map(function, tasks)
         return
-    yield from map(function, islice(tasks, _CHUNK))
+    yield from map(function, islice(tasks, _FIRST_CHUNK))
     pending: deque[Future[list[Result]]] = deque()
     with ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _start, (function,)) as pool:
         while chunk := list(islice(tasks, _CHUNK)):
