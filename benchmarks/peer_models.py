@@ -41,8 +41,12 @@ def lists_of(model: Any, asked: Dataset) -> dict[int, list[int]]:
 
 
 def sasrec(train: Dataset, asked: Dataset, epochs: int) -> Trials:
-    """With a full softmax, and the sizes and dropout that are usual on Amazon's data. It takes any GPU."""
-    model = SASRecModel(n_factors=64, n_heads=2, dropout_rate=0.5, session_max_len=50, batch_size=256)
+    """With a full softmax, and sizes that are usual on Amazon's data. It takes any GPU.
+
+    Padding costs it as much as items do, so it reads no more than most histories hold.
+    """
+    length = min(50, int(train.interactions.df["user_id"].value_counts().quantile(0.95)))
+    model = SASRecModel(n_factors=64, n_heads=2, dropout_rate=0.3, session_max_len=length, lr=0.003)
     seconds = 0.0
     for done in range(0, epochs, EPOCHS_AT_ONCE):
         more = min(EPOCHS_AT_ONCE, epochs - done)

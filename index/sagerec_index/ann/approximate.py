@@ -65,9 +65,12 @@ class ProbedRows:
         self._occupied = np.flatnonzero(index.cell_sizes if self._is_sampled else self._counted)
 
     def search(self, query: Array, count: int) -> Array:
-        return self.candidates(query, count, None)
+        return self._search(query, count, None)
 
-    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
+    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
+        return scans.skipping(barred, count, lambda more: self._search(query, more, near))
+
+    def _search(self, query: Array, count: int, near: Array | None) -> Array:
         query = query.astype(np.float32, copy=False)
         means, deviations = self._index.cells.forecast(query)
         promise = means + _FIRST_MARGIN * deviations

@@ -1,6 +1,6 @@
 """Exact search, for small catalogues and small subsets."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from math import sqrt
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,10 @@ class ListedRows:
     def search(self, query: Array, count: int) -> Array:
         return scans.scan_rows(self._vectors, self._rows, query, count)[1]
 
-    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
-        return self._rounded.best(self._rows, query, count) if self._rounded else self.search(query, count)
+    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
+        if self._rounded:
+            return self._rounded.best(self._rows, barred, query, count)
+        return scans.skipping(barred, count, partial(self.search, query))
 
 
 class ExactIndex:
@@ -94,10 +96,10 @@ class MostRows:
                 return rows
         return self._listed.search(query, count)
 
-    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
-        return (
-            self._listed.candidates(query, count, near) if self._index.rounded else self.search(query, count)
-        )
+    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
+        if self._index.rounded:
+            return self._listed.candidates(query, count, barred)
+        return scans.skipping(barred, count, partial(self.search, query))
 
     @cached_property
     def _listed(self) -> ListedRows:

@@ -28,10 +28,11 @@ class Subset(Protocol):
     def search(self, query: Array, count: int) -> Array:
         """The best `count` rows, or all if there are fewer, in any order. A few more may come with them."""
 
-    def candidates(self, query: Array, count: int, near: Array | None) -> Array:
+    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
         """As `search`, but quicker, for a ranker that doesn't need the very last of them right.
 
-        Given rows that the best are likely to be `near`, an approximate index makes only one pass.
+        `barred` rows, in ascending order, are left out. Given rows that the best are likely to be `near`, an
+        approximate index makes only one pass.
         """
 
 

@@ -1,5 +1,6 @@
 """The calls into FAISS that a search makes, past Python wrappers that cost as much as a small scan."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,13 @@ def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: A
     inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(added)
     index.search_preassigned_c(*inputs, swig_ptr(scores), swig_ptr(found), False, parameters)
     return found if found[-1] >= 0 else found[found >= 0]
+
+
+def skipping(barred: Array, count: int, search: Callable[[int], Array]) -> Array:
+    """The first rows of a `search` that aren't `barred`. Those rarely fill its top, so it has few spares."""
+    rows = search(count + min(len(barred), 2 * count))
+    kept: Array = rows[barred.searchsorted(rows) == barred.searchsorted(rows, "right")]
+    return kept[:count]
 
 
 def _room_for(count: int) -> Hits:

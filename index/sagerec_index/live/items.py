@@ -1,7 +1,7 @@
 """A version's items with the live changes applied: what queries read."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -57,6 +57,9 @@ class LiveItems:
         self._eligible = lru_cache(min(1024, max(8, room)))(
             partial(Eligible, version, catalogue, self.vectors.moved)
         )
+        self._room = min(256, max(2, room // 4))
+        self._selections: dict[Hashable, Selection] = {}
+        """Those of plain requests, until the next change."""
         self.order_genres(genre_order)
         if edits:
             stored = [
@@ -72,7 +75,22 @@ class LiveItems:
 
     def select(self, query: Options, seed: int | None) -> Selection:
         """`seed` is the row of the query item, if there is one."""
-        return selection_of(self.catalogue, query, seed, self.eligible)
+        if query.filter or query.boost or isinstance(query.mask, dict):
+            return selection_of(self.catalogue, query, seed, self.eligible)
+        key = (
+            query.genre,
+            query.not_genre,
+            query.mask,
+            query.match,
+            query.strict,
+            query.year_from,
+            query.year_to,
+        )
+        if (selection := self._selections.get(key)) is None:
+            if len(self._selections) >= self._room:
+                self._selections = {}
+            selection = self._selections[key] = selection_of(self.catalogue, query, seed, self.eligible)
+        return selection
 
     def eligible(self, condition: Condition) -> Eligible:
         eligible = self._eligible(condition)
@@ -142,4 +160,5 @@ class LiveItems:
         if with_genres:
             self.genres = [self.catalogue.genre_names[number] for number in self.catalogue.genre_order]
             self._genres_hash = xxh3_64_hexdigest(orjson.dumps(self.genres))
+        self._selections = {}
         self._token, self.state = token, f"{token}.{self._genres_hash}"

@@ -5,12 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
+from sagerec_index.compiled import FLOAT_ROWS, FLOATS, INT32S, INTS, Integer, compiled, prefetch
 from sagerec_index.version.arrays import Array, unit_rows
 from sagerec_index.version.catalogue import ItemFacts
 from sagerec_index.version.columns import padded
 from sagerec_index.version.neighbours import View
 from sagerec_index.version.version import Version
+
+_AHEAD = 3
 
 
 class MovedRows:
@@ -61,16 +65,52 @@ class PatchedTable:
         return found
 
     def mean(self, view: View) -> Array:
-        """[columns], for weights that add up to 1. It may not be written to."""
-        if len(view.rows) == 1 and not len(self.patch):
-            return self.table[view.rows.item()]  # type: ignore[no-any-return]
-        mean: Array = view.weights @ self[view.rows]
-        return mean
+        """[columns], for weights that add up to 1."""
+        return _weighted_sum(self.table, self.patch, self._moved.slot_of, view.rows, view.weights)
+
+    def products(self, rows: Array, queries: Array) -> Array:
+        """[queries, rows]. A query may be shorter than the vectors. Equal vectors get equal products."""
+        return _products(self.table, self.patch, self._moved.slot_of, rows, queries)
 
     def write(self, slots: Array, vectors: Array) -> None:
         if len(self.patch) < len(self._moved.rows):
             self.patch = padded(self.patch, len(self._moved.rows))
         self.patch[slots] = vectors
+
+
+@register_jitable
+def _vector(table: Array, patch: Array, slot_of: Array, row: Integer) -> Array:
+    is_moved = 0 <= row < len(slot_of) and 0 <= slot_of[row] < len(patch)
+    vector: Array = patch[slot_of[row]] if is_moved else table[min(max(row, 0), len(table) - 1)]
+    return vector
+
+
+# These two check their own bounds, so that the loops over columns are vectorised.
+@compiled(FLOAT_ROWS, FLOAT_ROWS, INT32S, INTS, FLOATS, checked=False)
+def _weighted_sum(table: Array, patch: Array, slot_of: Array, rows: Array, weights: Array) -> Array:
+    assert len(rows) == len(weights)
+    total = np.zeros(table.shape[1], np.float32)
+    for place, weight in enumerate(weights):
+        prefetch(_vector(table, patch, slot_of, rows[min(place + _AHEAD, len(rows) - 1)]))
+        vector = _vector(table, patch, slot_of, rows[place])
+        for column in range(len(total)):
+            total[column] += weight * vector[column]
+    return total
+
+
+@compiled(FLOAT_ROWS, FLOAT_ROWS, INT32S, INTS, FLOAT_ROWS, checked=False, reordered=True)
+def _products(table: Array, patch: Array, slot_of: Array, rows: Array, queries: Array) -> Array:
+    assert queries.shape[1] <= table.shape[1]
+    products = np.empty((len(queries), len(rows)), np.float32)
+    for place, row in enumerate(rows):
+        prefetch(_vector(table, patch, slot_of, rows[min(place + _AHEAD, len(rows) - 1)]))
+        vector = _vector(table, patch, slot_of, row)
+        for number in range(len(queries)):
+            product = np.float32(0)
+            for column in range(queries.shape[1]):
+                product += queries[number, column] * vector[column]
+            products[number, place] = product
+    return products
 
 
 class Placement(NamedTuple):

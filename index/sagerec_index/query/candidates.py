@@ -12,7 +12,7 @@ from sagerec_index.query import variants
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import TREND_MODEL
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals, Source
 from sagerec_index.scorers.sparse import distinct, without
 from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.trends import HOUR, SPANS
@@ -30,6 +30,8 @@ class Search:
     """One query's way through the models."""
 
     scorers: Mapping[str, Scorer]
+    sources: Sequence[Source]
+    """The same models, as the ranker asks them."""
     catalogue: LiveCatalogue
     context: QueryContext
     selection: Selection
@@ -117,7 +119,7 @@ class Search:
     def scores(self) -> dict[str, Scores]:
         """Of the models that have something to say."""
         context = self.context
-        return {name: scores for name, scorer in self.scorers.items() if (scores := scorer.scores(context))}
+        return {source.name: scores for source in self.sources if (scores := source.scores(context))}
 
     @cached_property
     def _model(self) -> Scores:

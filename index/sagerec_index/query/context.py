@@ -151,6 +151,9 @@ def _verdicts(events: Array) -> tuple[Array, Array]:
     """The liked events, and the rows that were seen but aren't liked."""
     if events["weight"].all():
         return events, _NO_ROWS
+    items, is_liked = events["item"].astype(np.intp), events["weight"] > 0
+    if len(by_latest(items)[0]) == len(items):  # no event can overrule another
+        return events.compress(is_liked), items[~is_liked]
     history = history_of(events)
     return events.compress(history.is_liked), events["item"][history.firsts[history.weights == 0]]
 

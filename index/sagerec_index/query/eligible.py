@@ -18,11 +18,11 @@ from sagerec_index.version.version import Version
 _ROWS_FOR_A_LOOK_UP = 100  # testing one chosen row costs as much as this many in a scan
 
 
-class Effort(NamedTuple):
-    """Chooses between a subset's `search` and its `candidates`."""
+class Rough(NamedTuple):
+    """Asks for a subset's `candidates` instead of its `search`."""
 
-    is_full: bool
-    near: Array | None = None
+    barred: Array
+    near: Array | None
 
 
 class Eligible:
@@ -71,13 +71,15 @@ class Eligible:
                 self.mask[rows], self._indexed[rows[is_trained]] = holds, indexed
             self._slots, self.revision = None, revision
 
-    def nearest(self, model: str, vectors: PatchedTable, query: Array, count: int, effort: Effort) -> Array:
+    def nearest(
+        self, model: str, vectors: PatchedTable, query: Array, count: int, rough: Rough | None
+    ) -> Array:
         """Eligible rows in any order, among which are the `count` with the largest product with `query`."""
         if (subset := self._subsets.get(model)) is None:
             index = self._version.models[model].index
             assert index
             subset = self._subsets[model] = index.subset(self._indexed)
-        rows = subset.search(query, count) if effort.is_full else subset.candidates(query, count, effort.near)
+        rows = subset.candidates(query, count, *rough) if rough else subset.search(query, count)
         moved = self._moved.rows
         if self._slots is None:
             self._slots = (self.mask[moved] & (moved >= 0)).nonzero()[0]

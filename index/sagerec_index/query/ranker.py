@@ -1,8 +1,8 @@
 """The second stage: a small network that weighs every model's signals, fitted for each question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -48,25 +48,42 @@ class Ranker:
 
     def __call__(self, signals: Signals, count: int) -> Array:
         """[count]. A signal that is missing counts as 0."""
-        inputs = np.zeros((len(self.signals), count), np.float32)
-        for name, values in signals.items():
-            if (place := self._places.get(name)) is not None:
-                inputs[place] = values
-        return self.logits(inputs)
+        inputs = np.zeros((len(self.signals) + 1, count), np.float32)
+        for names, values in signals.items():
+            inputs[self._places(names)] = values
+        return self.logits(inputs[:-1])
 
     def logits(self, inputs: Array) -> Array:
         """[rows], from `inputs` [signals, rows]."""
         return _logits(np.ascontiguousarray(inputs, np.float32), *self._parts)
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.signals)}
+    def _places(self) -> Callable[[str | tuple[str, ...]], int | slice | Array]:
+        return cache(partial(_places_among, self.signals))
 
     @cached_property
     def _parts(self) -> list[Array]:
         assert self.weights.shape == (1 + len(self.output), 1 + self.limits.shape[1])
         parts = self.limits[:, :, 0], self.weights, self.output
         return [np.ascontiguousarray(part, np.float32) for part in parts]
+
+
+def flattened(signals: Signals, count: int) -> tuple[tuple[str, ...], Array]:
+    """Their names, and [names, count]."""
+    names = tuple(name for key in signals for name in ([key] if isinstance(key, str) else key))
+    inputs, start = np.empty((len(names), count), np.float32), 0
+    for key, values in signals.items():
+        end = start + (1 if isinstance(key, str) else len(key))
+        inputs[start:end], start = values, end
+    return names, inputs
+
+
+def _places_among(known: Sequence[str], names: str | tuple[str, ...]) -> int | slice | Array:
+    """An unknown name has the place after the last."""
+    if isinstance(names, str):
+        return known.index(names) if names in known else len(known)
+    places = np.array([_places_among(known, name) for name in names])
+    return slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
 
 
 @compiled(FLOAT_ROWS, FLOAT_ROWS, FLOAT_ROWS, FLOATS, checked=False)  # so that its loops are vectorised

@@ -25,7 +25,7 @@ from sagerec_index.schema.errors import QueryError
 from sagerec_index.schema.manifest import RANKER, REPEATS_MODEL
 from sagerec_index.schema.requests import Options, Query, RecommendQuery, SimilarQuery
 from sagerec_index.scorers.interface import QueryContext
-from sagerec_index.scorers.registry import SCORERS
+from sagerec_index.scorers.registry import SCORERS, sources_of
 from sagerec_index.search.items import ItemSearch
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.version import Version
@@ -95,6 +95,7 @@ class Recommender:
             for name, files in version.models.items()
             if files.described.scorer
         }
+        self._sources = sources_of(self.scorers.values())
         self.rankers = Ranker.all_of(version.models[RANKER]) if RANKER in version.models else {}
         self._explain = Explainer(version, self.items)
         self._item_search = ItemSearch(version, self.items)
@@ -182,7 +183,7 @@ class Recommender:
         """The stage that a query's rows and a person's events go through. Training replays visits with it."""
         context = context_of(self.version, self.activity.state, subject, past, has_baskets)
         context.mask, context.strict, context.likeness = selection.mask, query.strict, query.likeness
-        search = Search(self.scorers, self.catalogue, context, selection)
+        search = Search(self.scorers, self._sources, self.catalogue, context, selection)
         if query.model is not None:
             if query.model not in self.scorers:
                 raise QueryError("model", f"this version's models are: {', '.join(self.scorers)}")

@@ -1,8 +1,9 @@
 """What every served model does: for a query's context, it proposes candidates and scores rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
@@ -17,10 +18,11 @@ Question = Literal["similar", "cold", "recommend", "repeat", "basket", "trending
 """What is asked. `cold` is `similar` for an item that nobody had taken when the models were trained, and
 `repeat` is a recommendation that may hold what the person has taken before."""
 
-Signals = dict[str, Array | float]
-"""What the ranker learns from, by name: a number for each row, or one for all."""
+Signals = dict[str | tuple[str, ...], Array | float]
+"""What the ranker learns from, by name: a number for each row, or one for all. Several names may share an
+array [names, rows], which is quicker."""
 
-_CANDIDATES = 30
+CANDIDATES = 30
 
 
 class OwnItems(NamedTuple):
@@ -85,11 +87,19 @@ class Scores(ABC):
 
     def candidates(self, eligible: Eligible) -> list[Array]:
         """Lists of eligible rows for the ranker. They may repeat a row, or hold a barred one."""
-        return [self.best(eligible, _CANDIDATES)]
+        return [self.best(eligible, CANDIDATES)]
 
     def steering(self, rows: Array) -> Array | None:
         """[rows]: what likeness, masks and dislikes add to the ranker's logits."""
         return None
+
+
+class Source(Protocol):
+    """A scorer, or several that answer as one."""
+
+    name: str
+
+    def scores(self, context: QueryContext) -> Scores | None: ...
 
 
 class Scorer(ABC):
@@ -100,6 +110,11 @@ class Scorer(ABC):
 
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         self.name, self.files, self.version, self.items = files.name, files, version, items
+
+    @classmethod
+    def together(cls, scorers: Sequence[Self]) -> Sequence[Source]:
+        """What the ranker asks in place of these scorers of one kind."""
+        return scorers
 
     @abstractmethod
     def scores(self, context: QueryContext) -> Scores | None:

@@ -1,11 +1,16 @@
 """Serves the models that give each item a few neighbours with weights, such as pair counts and EASE."""
 
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
+from sagerec_index.scorers.interface import CANDIDATES, QueryContext, Scorer, Scores, Signals, Source
+from sagerec_index.scorers.joint import MAX_TABLES, JointSums, Tables, tables_of
 from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.models import ModelFiles
@@ -22,7 +27,8 @@ class NeighbourScorer(Scorer):
     """An item's score is the sum of its weights in the lists of the history's items.
 
     The model's facts name the `views` of the history that it reads, of which the first is the one that it
-    ranks by, and the `scale` of a sum that is too small to mean anything.
+    ranks by, and the `scale` of a sum that is too small to mean anything. A model without tables reads the
+    pairs that are counted from the latest events, as they arrive.
     """
 
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
@@ -30,54 +36,116 @@ class NeighbourScorer(Scorer):
         self.views: list[str] = files.described.facts["views"]
         self.scale: float = files.described.facts["scale"]
         self.table = Neighbours.of(files.tables) if files.tables else None
+        self._alone = _Together([self])
+
+    @classmethod
+    def together(cls, scorers: Sequence[Self]) -> list[Source]:
+        return [
+            _Together(scorers[start : start + MAX_TABLES]) for start in range(0, len(scorers), MAX_TABLES)
+        ]
 
     def scores(self, context: QueryContext) -> Scores | None:
-        """A model without tables reads the pairs that are counted from the latest events, as they arrive."""
-        if not context.views:
-            return None
-        table, size, views = self.table or context.site.pairs, self.items.catalogue.size, context.views
-        names = self.views if len(views) > 1 else ["all"]
-        return _NeighbourScores(self, context, {n: SparseSums.over(table, views[n], size) for n in names})
+        return self._alone.scores(context)
 
     def warm_up(self, site: SiteState) -> None:
         self.table or site.pairs  # noqa: B018 (they are counted at their first use)
 
 
+class _Columns(NamedTuple):
+    """One for each view that each model reads."""
+
+    names: tuple[str, ...]
+    sources: Array
+    """[columns, 2]: the numbers of the model and the view."""
+    factors: Array
+    leading: Array
+    """The columns that the models rank by."""
+
+    @classmethod
+    def of(cls, scorers: Sequence[NeighbourScorer], views: Sequence[str]) -> Self:
+        read = [
+            (n, view) for n, one in enumerate(scorers) for view in (one.views if len(views) > 1 else views)
+        ]
+        sources = np.array([(number, views.index(view)) for number, view in read])
+        return cls(
+            tuple(f"{scorers[number].name}.{view}" for number, view in read),
+            sources,
+            np.array([1 / scorers[number].scale for number, _ in read], np.float32),
+            np.unique(sources[:, 0], return_index=True)[1],
+        )
+
+
+class _Together:
+    """Serves some models as one. Its `best` and `of` are those of the first."""
+
+    def __init__(self, scorers: Sequence[NeighbourScorer]) -> None:
+        self.name, self._scorers = "+".join(scorer.name for scorer in scorers), scorers
+        self._columns = cache(partial(_Columns.of, scorers))
+        self._reads_site = any(scorer.table is None for scorer in scorers)
+        self._latest: tuple[Neighbours | None, Tables] | None = None
+
+    def scores(self, context: QueryContext) -> Scores | None:
+        if not context.views:
+            return None
+        live, latest = context.site.pairs if self._reads_site else None, self._latest
+        if latest is None or latest[0] is not live:
+            latest = self._latest = (
+                live,
+                tables_of([one.table or context.site.pairs for one in self._scorers]),
+            )
+        columns, size = self._columns(tuple(context.views)), self._scorers[0].items.catalogue.size
+        sums = JointSums.over(latest[1], list(context.views.values()), columns.sources, size)
+        return _NeighbourScores(columns, sums, context.barred)
+
+
 class _NeighbourScores(Scores):
-    def __init__(self, scorer: NeighbourScorer, context: QueryContext, sums: dict[str, SparseSums]) -> None:
-        """`sums` is by view, and the first is the one to rank by."""
-        self._scorer, self._context, self._sums = scorer, context, sums
-        self._main = next(iter(sums.values()))
+    def __init__(self, columns: _Columns, sums: JointSums, barred: Array) -> None:
+        self._columns, self._sums, self._barred = columns, sums, barred
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        return self._main.best(eligible.mask, self._context.barred, count)
+        return self._sums.best(self._columns.leading[:1], eligible.mask, self._barred, count)
 
     def of(self, rows: Array) -> Array:
-        return self._main.squeezed(rows, self._scorer.scale)
+        logits: Array = self._sums.squeezed(rows, self._columns.factors[:1])[0]
+        return logits
+
+    def candidates(self, eligible: Eligible) -> list[Array]:
+        return [self._sums.best(self._columns.leading, eligible.mask, self._barred, CANDIDATES)]
 
     def signals(self, rows: Array) -> Signals:
-        name, scale = self._scorer.name, self._scorer.scale
-        return {f"{name}.{view}": sums.squeezed(rows, scale) for view, sums in self._sums.items()}
+        return {self._columns.names: self._sums.squeezed(rows, self._columns.factors)}
 
 
-class AudienceScorer(NeighbourScorer):
+class AudienceScorer(Scorer):
     """Items that the same kind of people like. It gives the ranker no signal, but steers by `likeness`."""
+
+    def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
+        super().__init__(files, version, items)
+        self.table = Neighbours.of(files.tables)
 
     def scores(self, context: QueryContext) -> Scores | None:
         if not context.views or not (context.likeness or context.model == self.name):
             return None
-        assert self.table
         sums = SparseSums.over(self.table, context.seeds, self.items.catalogue.size)
-        return _AudienceScores(self, context, {"all": sums})
+        return _AudienceScores(self, context, sums)
 
 
-class _AudienceScores(_NeighbourScores):
+class _AudienceScores(Scores):
+    def __init__(self, scorer: AudienceScorer, context: QueryContext, sums: SparseSums) -> None:
+        self._scorer, self._context, self._sums = scorer, context, sums
+
+    def best(self, eligible: Eligible, count: int) -> Array:
+        return self._sums.best(eligible.mask, self._context.barred, count)
+
+    def of(self, rows: Array) -> Array:
+        return self._sums.at(rows, AUDIENCE_WEIGHT)
+
     def signals(self, rows: Array) -> Signals:
         return {}
 
     def steering(self, rows: Array) -> Array:
         context, version = self._context, self._scorer.version
-        steering = self._main.at(rows, AUDIENCE_WEIGHT * context.likeness)
+        steering = self._sums.at(rows, AUDIENCE_WEIGHT * context.likeness)
         if context.crowd == 1 and version.content_width:
             return steering
         takers = context.site.trends.counts[:, -1]

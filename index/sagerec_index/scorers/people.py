@@ -54,7 +54,7 @@ class _PersonScores(VectorScores):
         """Logits have no common zero, so each list's are counted from its best."""
         logits, name = self.logits(rows), self._scorer.name
         own: Signals = {f"{name}.logit": logits - logits.max(), f"{name}.known": 1}
-        return own | self._scorer.closeness(self._sequence, self._vectors(rows))
+        return own | self._scorer.closeness(self._sequence, self._table[rows])
 
 
 class UserVectorScorer(PersonScorer):

@@ -1,6 +1,8 @@
 """Every kind of scorer, by the name that a manifest gives it."""
 
-from sagerec_index.scorers.interface import Scorer
+from collections.abc import Collection
+
+from sagerec_index.scorers.interface import Scorer, Source
 from sagerec_index.scorers.neighbours import AudienceScorer, NeighbourScorer
 from sagerec_index.scorers.people import SequenceScorer, UserVectorScorer
 from sagerec_index.scorers.repeats import RepeatScorer
@@ -16,3 +18,8 @@ SCORERS: dict[str, type[Scorer]] = {
     "trend": TrendScorer,
     "repeats": RepeatScorer,
 }
+
+
+def sources_of(scorers: Collection[Scorer]) -> list[Source]:
+    kinds = dict.fromkeys(type(scorer) for scorer in scorers)
+    return [source for kind in kinds for source in kind.together([s for s in scorers if type(s) is kind])]

@@ -3,14 +3,12 @@
 `barred` always holds rows in ascending order, and `admitted` marks rows.
 """
 
-from math import asinh
 from typing import NamedTuple, Self
 
 import numpy as np
 from numba.extending import register_jitable
 
 from sagerec_index.compiled import (
-    BOOL,
     BOOLS,
     FLOAT,
     FLOATS,
@@ -20,12 +18,14 @@ from sagerec_index.compiled import (
     LAST_ROW,
     Integer,
     compiled,
+    prefetch,
     replace_least,
 )
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.neighbours import Neighbours, View
 
 _FREE = -1
+_AHEAD = 2
 _DENSE_FROM = 16  # with an entry for every so many items, a slot for each item is quicker than hashing
 
 
@@ -49,15 +49,11 @@ class SparseSums(NamedTuple):
 
     def at(self, rows: Array, factor: float = 1) -> Array:
         """[rows]: their sums, times `factor`."""
-        return _at(self.rows, self.sums, rows, factor, False)
-
-    def squeezed(self, rows: Array, scale: float) -> Array:
-        """[rows]: like the logarithms of their sums over `scale`, but it takes zero and negative sums too."""
-        return _at(self.rows, self.sums, rows, 1 / scale, True)
+        return look_up(self.rows, self.sums, rows, factor)
 
     def best(self, admitted: Array, barred: Array, count: int) -> Array:
         """The rows with the largest sums above zero, largest first. Of equal ones, the earlier come first."""
-        return _best(self.rows, self.sums, admitted, barred, count)
+        return best_of(self.rows, self.sums, admitted, barred, count)
 
 
 def distinct(*rows: Array) -> Array:
@@ -68,14 +64,19 @@ def distinct(*rows: Array) -> Array:
 
 
 @register_jitable
-def _empty_table(entries: int) -> tuple[Array, Array]:
-    """It will be at most half full."""
+def _room_for(entries: int) -> int:
+    """So many slots will be at most half full."""
     slots = 1
     while slots <= 2 * entries:
         slots *= 2
-    rows = np.empty(slots, np.int32)
+    return slots
+
+
+@register_jitable
+def _empty_table(entries: int) -> tuple[Array, Array]:
+    rows = np.empty(_room_for(entries), np.int32)
     rows[:] = _FREE
-    return rows, np.zeros(slots, np.float32)
+    return rows, np.zeros(len(rows), np.float32)
 
 
 @register_jitable
@@ -89,11 +90,12 @@ def _slot_of(rows: Array, row: Integer) -> Integer:
 
 @register_jitable
 def _holds(ascending: Array, row: Integer) -> bool:
-    start, end = 0, len(ascending)
-    while start < end:
-        middle = (start + end) >> 1
-        start, end = (middle + 1, end) if ascending[middle] < row else (start, middle)
-    return start < len(ascending) and ascending[start] == row
+    start, length = 0, len(ascending)
+    while length > 1:  # with no branch to mispredict
+        half = length >> 1
+        start += half * (ascending[start + half] <= row)
+        length -= half
+    return length > 0 and ascending[start] == row
 
 
 @compiled(INTS, FLOATS)
@@ -106,21 +108,37 @@ def _table_of(given: Array, values: Array) -> tuple[Array, Array]:
     return rows, sums
 
 
-@compiled(INTS, INT32S, FLOATS, INTS, FLOATS, INT)
-def _summed(
-    offsets: Array, neighbours: Array, weights: Array, sources: Array, factors: Array, size: int
-) -> tuple[Array, Array]:
-    entries, listed = 0, len(offsets) - 1  # an item that was added later has no list
+@register_jitable
+def slots_for(offsets: Array, sources: Array, size: int) -> int:
+    """For the sums of the `sources`' neighbours. It is 0 where each item should have the slot of its row."""
+    entries = 0
     for source in sources:
-        if source < listed:
+        if source < len(offsets) - 1:  # an item that was added later has no list
             entries += max(0, offsets[source + 1] - offsets[source])
-    is_dense = _DENSE_FROM * entries >= size
-    rows, sums = (np.empty(0, np.int32), np.zeros(size, np.float32)) if is_dense else _empty_table(entries)
+    return 0 if _DENSE_FROM * entries >= size else _room_for(entries)
+
+
+@register_jitable(boundscheck=True)
+def add_up(
+    offsets: Array,
+    neighbours: Array,
+    weights: Array,
+    sources: Array,
+    factors: Array,
+    rows: Array,
+    sums: Array,
+) -> None:
+    """Fills the slots `rows` and `sums`."""
+    rows[:], sums[:], listed = _FREE, 0, len(offsets) - 1
     for number, source in enumerate(sources):
+        if number + _AHEAD < len(sources) and sources[number + _AHEAD] < listed:
+            first, last = offsets[sources[number + _AHEAD]], offsets[sources[number + _AHEAD] + 1]
+            prefetch(neighbours[first:last])
+            prefetch(weights[first:last])
         if source >= listed:
             continue
         start, end, factor = offsets[source], offsets[source + 1], factors[number]
-        if is_dense:
+        if not len(rows):
             for row, weight in zip(neighbours[start:end], weights[start:end]):  # noqa: B905 (Numba's has no `strict`)
                 sums[np.uint32(row)] += factor * weight
             continue
@@ -128,21 +146,28 @@ def _summed(
             slot = _slot_of(rows, np.int64(neighbours[place]))
             rows[slot] = neighbours[place]
             sums[slot] += factor * weights[place]
+
+
+@compiled(INTS, INT32S, FLOATS, INTS, FLOATS, INT)
+def _summed(
+    offsets: Array, neighbours: Array, weights: Array, sources: Array, factors: Array, size: int
+) -> tuple[Array, Array]:
+    slots = slots_for(offsets, sources, size)
+    rows, sums = np.empty(slots, np.int32), np.empty(slots or size, np.float32)
+    add_up(offsets, neighbours, weights, sources, factors, rows, sums)
     return rows, sums
 
 
-@compiled(INT32S, FLOATS, INTS, FLOAT, BOOL)
-def _at(rows: Array, sums: Array, wanted: Array, factor: float, squeezes: bool) -> Array:
+@compiled(INT32S, FLOATS, INTS, FLOAT)
+def look_up(rows: Array, sums: Array, wanted: Array, factor: float) -> Array:
     found = np.empty(len(wanted), np.float32)
     for place in range(len(wanted)):
         found[place] = factor * sums[_slot_of(rows, wanted[place]) if len(rows) else wanted[place]]
-        if squeezes and found[place]:
-            found[place] = asinh(found[place])
     return found
 
 
 @compiled(INT32S, FLOATS, BOOLS, INTS, INT)
-def _best(rows: Array, sums: Array, admitted: Array, barred: Array, count: int) -> Array:
+def best_of(rows: Array, sums: Array, admitted: Array, barred: Array, count: int) -> Array:
     # A positive float's bits sort as it does, so one integer holds a sum and, for ties, its row.
     bits, size = sums.view(np.int32), min(count, len(sums))
     heap, least_bits = np.empty(size, np.int64), 1 if size else LAST_ROW

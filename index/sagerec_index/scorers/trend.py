@@ -19,7 +19,7 @@ from sagerec_index.version.version import Version
 _HEAD = 3000
 _CANDIDATES = {"blend": 50, "hour": 20, "month": 20}
 _CANDIDATES_ALONE = 200
-_SIGNALS = [*(f"trend.{span}" for span in SPANS), "trend.blend", "age.first taken", "age.last taken"]
+_SIGNALS = (*(f"trend.{span}" for span in SPANS), "trend.blend", "age.first taken", "age.last taken")
 _BLEND = _SIGNALS.index("trend.blend")
 
 
@@ -81,7 +81,7 @@ class _TrendScores(Scores):
         return [self._head(name, eligible, count) for name, count in _CANDIDATES.items()]
 
     def signals(self, rows: Array) -> Signals:
-        return dict(zip(_SIGNALS, self._standings.signals.take(rows, 0, mode="clip").T, strict=True))
+        return {_SIGNALS: self._standings.signals.take(rows, 0, mode="clip").T}
 
     def _head(self, name: str, eligible: Eligible, count: int) -> Array:
         return first_admitted(self._standings.heads[name], eligible.mask, self._context.barred, count)

@@ -1,14 +1,16 @@
 """Serves the graph models: a logit is the product of two vectors, plus a bonus for a few items."""
 
 from collections import defaultdict
+from functools import cache
 from math import log1p, sqrt
 
 import numpy as np
 
+from sagerec_index.compiled import FLOAT, FLOATS, compiled
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.live.vectors import PatchedTable
-from sagerec_index.query.eligible import Effort, Eligible
+from sagerec_index.query.eligible import Eligible, Rough
 from sagerec_index.query.filters import Mask
 from sagerec_index.schema.requests import MAX_RESULTS
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
@@ -25,7 +27,6 @@ _STEERING_WEIGHT = 8.0
 UNLIKE_SHARE = 0.5
 _SEEDS_WITH_BONUSES = 30
 _CANDIDATES = 50
-_FEW_BARRED = 3
 
 
 class VectorScores(Scores):
@@ -34,31 +35,29 @@ class VectorScores(Scores):
     def __init__(self, scorer: Scorer, context: QueryContext, plain: Array, steered: Array) -> None:
         self._scorer, self._context, self._plain = scorer, context, plain
         self._table = scorer.items.vectors.results[scorer.name]
-        self._gathered: tuple[Array, Array] | None = None
+        self._near = _strongest(context.seeds)
         # Only the graph model that would answer alone searches, and applies the request's options.
         self._leads = scorer.name == context.model or not context.views
         self.vector = self._with_content(steered) if self._leads else steered
         self._series = self._series_bonuses() if self._leads and context.likeness else None
 
     def best(self, eligible: Eligible, count: int) -> Array:
-        return self._best(eligible, count, len(self._context.barred), Effort(is_full=True))
+        barred = self._context.barred
+        rows = without(distinct(*self._sources(eligible, count + len(barred), MAX_RESULTS, None)), barred)
+        return rows.take(largest(self.of(rows), count))
 
     def of(self, rows: Array) -> Array:
-        # Unlike a matrix product, this gives equal vectors equal scores, wherever they stand.
-        logits: Array = np.vecdot(self._vectors(rows), self.vector)
+        logits: Array = self._table.products(rows, self.vector[None])[0]
         return logits if self._series is None else logits + self._series.at(rows)
 
     def candidates(self, eligible: Eligible) -> list[Array]:
         if not self._leads:
             return []
-        context, barred = self._context, len(self._context.barred)
+        context = self._context
         # A person's query points at many places, so a thorough search would read most of a large catalogue.
         # The other models propose candidates too, which makes a quick one enough.
-        effort = Effort(False, _strongest(context.seeds).rows if context.own or context.liked else None)
-        if barred <= _FEW_BARRED:
-            return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, effort)
-        # A long history rarely fills a model's top, and a search slows with every row that it keeps.
-        return [self._best(eligible, _CANDIDATES, min(barred, 2 * _CANDIDATES), effort)]
+        rough = Rough(context.barred, self._near.rows if context.own or context.liked else None)
+        return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, rough)
 
     def signals(self, rows: Array) -> Signals:
         return {f"{self._scorer.name}.logit": self.logits(rows)}
@@ -69,34 +68,23 @@ class VectorScores(Scores):
             return None
         added = self.vector.copy()
         added[: len(self._plain)] -= context.crowd * self._plain
-        steering: Array = self._vectors(rows) @ added
+        steering: Array = self._table.products(rows, added[None])[0]
         return steering if self._series is None else steering + self._series.at(rows)
 
     def logits(self, rows: Array) -> Array:
         """[rows]: with no option applied."""
-        logits: Array = self._vectors(rows)[:, : len(self._plain)] @ self._plain
+        logits: Array = self._table.products(rows, self._plain[None])[0]
         return logits
 
-    def _best(self, eligible: Eligible, count: int, spare: int, effort: Effort) -> Array:
-        """The search finds `spare` more rows, to make up for barred ones."""
-        found = self._sources(eligible, count + spare, MAX_RESULTS, effort)
-        rows = without(distinct(*found), self._context.barred)
-        return rows.take(largest(self.of(rows), count))
-
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, effort: Effort) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, rough: Rough | None) -> list[Array]:
         """Bonuses are never negative, so the best lie among the nearest and those with a bonus."""
-        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest, effort)]
+        found = [eligible.nearest(self._scorer.name, self._table, self.vector, nearest, rough)]
         if self._series is not None:
             found.append(self._series.best(eligible.mask, self._context.barred, with_bonus))
         return found
 
-    def _vectors(self, rows: Array) -> Array:
-        if self._gathered is None or self._gathered[0] is not rows:
-            self._gathered = rows, self._table[rows]
-        return self._gathered[1]
-
     def _series_bonuses(self) -> SparseSums | None:
-        seeds, bonus = _strongest(self._context.seeds), self._context.likeness * SERIES_BONUS
+        seeds, bonus = self._near, self._context.likeness * SERIES_BONUS
         gains: dict[int, float] = defaultdict(float)
         for seed, share in zip(seeds.rows.tolist(), seeds.weights.tolist(), strict=True):
             for row, agreement in self._scorer.items.series.of(seed).items():
@@ -133,21 +121,15 @@ class ItemVectorScorer(Scorer):
 
     def scores(self, context: QueryContext) -> "ItemVectorScores":
         queries, tables = self.items.vectors.queries, self.files.tables
-        plain, steered = (
-            np.zeros(self.files.model_width, np.float32),
-            np.zeros(self.files.model_width, np.float32),
-        )
-        mean = queries.mean(context.seeds)
+        mean, sharpness, weight = queries.mean(context.seeds), self.sharpness, self.popularity_weight
         query = leaning(queries, context) if context.unliked else mean
         if not context.views:
-            steered[:-1] = scaled(query, UNLIKE_SHARE * self.sharpness)
-            return ItemVectorScores(self, context, plain, steered)
+            steered = _query(query, UNLIKE_SHARE * sharpness, 0)
+            return ItemVectorScores(self, context, np.zeros_like(steered), steered)
         if "mask_scales" in tables and (mask := trained_genres(context.mask, len(tables["mask_scales"]))):
-            query = scaled(query, 1) * _blend(tables["mask_scales"], mask) + _blend(
-                tables["mask_shifts"], mask
-            )
-        plain[:-1], plain[-1] = scaled(mean, self.sharpness), self.popularity_weight
-        steered[:-1], steered[-1] = scaled(query, self.sharpness), context.crowd * self.popularity_weight
+            scales, shifts = _blend(tables["mask_scales"], mask), _blend(tables["mask_shifts"], mask)
+            query = scaled(query, 1) * scales + shifts
+        plain, steered = _query(mean, sharpness, weight), _query(query, sharpness, context.crowd * weight)
         return ItemVectorScores(self, context, plain, steered)
 
     def warm_up(self, site: SiteState) -> None:
@@ -161,7 +143,7 @@ class ItemVectorScores(VectorScores):
 
     def __init__(self, scorer: ItemVectorScorer, context: QueryContext, plain: Array, steered: Array) -> None:
         super().__init__(scorer, context, plain, steered)
-        self._evidence = SparseSums.over(scorer.links, _strongest(context.seeds), scorer.items.catalogue.size)
+        self._evidence = SparseSums.over(scorer.links, self._near, scorer.items.catalogue.size)
 
     def of(self, rows: Array) -> Array:
         logits: Array = super().of(rows) + self._evidence.at(rows, self._context.crowd)
@@ -173,39 +155,35 @@ class ItemVectorScores(VectorScores):
         return super().candidates(eligible) if has_aim else []
 
     def signals(self, rows: Array) -> Signals:
-        context, name, width = self._context, self._scorer.name, len(self._plain)
+        context, scorer, width = self._context, self._scorer, len(self._plain)
         if not context.views:
             return {}
-        vectors, evidence, everything = (
-            self._vectors(rows),
-            self._evidence.at(rows),
-            context.views["all"].rows,
-        )
-        signals: Signals = {
-            f"{name}.logit": self.logits(rows) + evidence,
-            f"{name}.evidence": evidence,
-            # These two tell how much the models knew of the items when they were trained.
-            f"{name}.popularity": vectors[:, width - 1],
-            "query.known": log1p(self._scorer.version.interactions.taken_by(everything[-1])),
+        views = {} if context.question in ("similar", "cold") else context.views
+        has_content = self._table.table.shape[1] > width
+        queries = np.zeros((2 + len(views) + has_content, self._table.table.shape[1]), np.float32)
+        queries[0, :width], queries[1, width - 1] = self._plain, 1
+        for place, view in enumerate(views.values(), 2):
+            queries[place, : width - 1] = scaled(scorer.items.vectors.queries.mean(view), 1)
+        if has_content:
+            queries[-1, width:] = self._table.mean(context.seeds)[width:]
+        products, evidence = self._table.products(rows, queries), self._evidence.at(rows)
+        products[0] += evidence
+        return {
+            _signal_names(scorer.name, tuple(views), has_content): products,
+            f"{scorer.name}.evidence": evidence,
+            # This and `popularity` tell how much the models knew of the items when they were trained.
+            "query.known": log1p(scorer.version.interactions.taken_by(context.views["all"].rows[-1])),
         }
-        if context.question not in ("similar", "cold"):
-            queries = self._scorer.items.vectors.queries[everything]
-            directions = np.array([scaled(w @ queries[-len(w) :], 1) for _, w in context.views.values()])
-            signals.update(
-                zip(
-                    (f"{name}.{v}" for v in context.views),
-                    directions @ vectors[:, : width - 1].T,
-                    strict=True,
-                )
-            )
-        if vectors.shape[1] > width:
-            content = self._table.mean(context.seeds)[width:]
-            signals["content.likeness"] = vectors[:, width:] @ content
-        return signals
 
-    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, effort: Effort) -> list[Array]:
+    def _sources(self, eligible: Eligible, nearest: int, with_bonus: int, rough: Rough | None) -> list[Array]:
         linked = self._evidence.best(eligible.mask, self._context.barred, with_bonus)
-        return [*super()._sources(eligible, nearest, with_bonus, effort), linked]
+        return [*super()._sources(eligible, nearest, with_bonus, rough), linked]
+
+
+@cache
+def _signal_names(model: str, views: tuple[str, ...], has_content: bool) -> tuple[str, ...]:
+    own = (f"{model}.{name}" for name in ("logit", "popularity", *views))
+    return (*own, "content.likeness") if has_content else tuple(own)
 
 
 def _strongest(seeds: View) -> View:
@@ -223,8 +201,24 @@ def leaning(table: PatchedTable, context: QueryContext) -> Array:
     return mean
 
 
+@compiled(FLOATS, FLOAT)
 def scaled(vector: Array, length: float) -> Array:
-    return vector * (length / (sqrt(vector.dot(vector)) or 1))
+    square, found = 0.0, np.empty(len(vector), np.float32)
+    for value in vector:
+        square += value * value
+    factor = length / sqrt(square) if square else 0
+    for place, value in enumerate(vector):
+        found[place] = factor * value
+    return found
+
+
+@compiled(FLOATS, FLOAT, FLOAT)
+def _query(direction: Array, length: float, popularity_weight: float) -> Array:
+    found = np.empty(len(direction) + 1, np.float32)
+    for place, value in enumerate(scaled(direction, length)):
+        found[place] = value
+    found[-1] = popularity_weight
+    return found
 
 
 def trained_genres(mask: Mask, count: int) -> Mask:

@@ -63,7 +63,7 @@ def test_a_service_outlives_pruning_and_a_truncated_file(tmp_path, serve):
     os.truncate(stores.file_of(store, newest), 200)
     service.thaw()
     wait_until(lambda: ids(client.get("/similar/2")) and version(client) == sound.version)
-    assert metric(client, "sagerec_store_problem") == 1
+    wait_until(lambda: metric(client, "sagerec_store_problem") == 1)  # it is noted just after the swap
     assert sum(f"{newest.version} is damaged" in line["message"] for line in service.log()) == 1
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from sagerec_index.live.activity import TAKING, SiteState, takings_of
 from sagerec_index.query.candidates import Search
+from sagerec_index.query.ranker import flattened
 from sagerec_index.query.recommender import Recommender
 from sagerec_index.schema.requests import Options
 from sagerec_index.version.arrays import Array
@@ -66,9 +67,6 @@ class Replay:
 def example_of(case: Case, search: Search) -> tuple[Array, Example]:
     """The candidates, and what the ranker would see of them. A stranger gets the trend, and so has none."""
     rows = search.candidates() if search.context.views else np.empty(0, np.intp)
-    signals = search.signals(rows) if len(rows) else {}
-    inputs = np.empty((len(signals), len(rows)), np.float32)
-    for place, values in enumerate(signals.values()):
-        inputs[place] = values
+    names, inputs = flattened(search.signals(rows) if len(rows) else {}, len(rows))
     is_wanted = (rows[:, None] == case.wanted).any(1)
-    return rows, Example(case.user, tuple(signals), inputs, is_wanted, len(case.wanted))
+    return rows, Example(case.user, names, inputs, is_wanted, len(case.wanted))

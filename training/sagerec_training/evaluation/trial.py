@@ -125,8 +125,7 @@ class Trial:
         ranker = self._recommender.rankers.get(seen.question)
         if ranker is None or not len(seen.rows):
             return seen.lists["without the ranker"]
-        signals = dict(zip(seen.example.signals, seen.example.inputs, strict=True))
-        logits = ranker(signals, len(seen.rows))
+        logits = ranker({seen.example.signals: seen.example.inputs}, len(seen.rows))
         if seen.originals is not None:
             logits = variants.thinned(logits, seen.originals)
         rows: Array = seen.rows[largest(logits, K)]

@@ -116,7 +116,9 @@ class RankerTrainer:
             return Ranker.linear(self._prior)
         checked = set(people[: int(_CHECKED_SHARE * len(people))])
         fitted = [example for example in examples if example.user not in checked]
-        signals = sorted({name for names in {example.signals for example in fitted} for name in names})
+        # In the order of serving, which then copies each model's signals as one block.
+        kinds = sorted({example.signals for example in fitted}, key=lambda names: (-len(names), names))
+        signals = list(dict.fromkeys(name for names in kinds for name in names))
         network = _Network(
             Examples.of(fitted[:: 1 + len(fitted) // 500], signals), _UNITS, self._prior, self._rng
         )
