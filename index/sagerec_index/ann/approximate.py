@@ -25,6 +25,7 @@ MAX_LISTED_ROWS = 5000
 _FIRST_ROWS_BY_ROOT = 24  # the first scan covers this many times the root of the subset's size
 _FIRST_ROWS_BY_COUNT = 8
 _FIRST_MARGIN = 2.5
+_MAX_ROUGH_MARGIN = 5.5  # a wider one mostly serves to find the cell of the query's own item
 _SPARE_ROWS = 60  # codes only estimate scores, so twice the count and this many more are rescored
 _SKIPS_FOR_A_FETCH = 5  # fetching one row's code costs as much as passing this many in a scan of cells
 _MAX_LISTED_SHARE = 0.1
@@ -65,21 +66,23 @@ class ProbedRows:
         self._occupied = np.flatnonzero(index.cell_sizes if self._is_sampled else self._counted)
 
     def search(self, query: Array, count: int) -> Array:
-        return self._search(query, count, None)
+        return self._search(query, count, self._margin, None)
 
-    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
-        return scans.skipping(barred, count, lambda more: self._search(query, more, near))
+    def candidates(self, query: Array, count: int, rough: scans.Rough) -> Array:
+        margin = 0 if rough.is_one_pass else min(self._margin, _MAX_ROUGH_MARGIN)
+        return scans.skipping(rough.barred, count, lambda more: self._search(query, more, margin, rough.near))
 
-    def _search(self, query: Array, count: int, near: Array | None) -> Array:
+    def _search(self, query: Array, count: int, margin: float, near: Array | None) -> Array:
+        """With no `margin`, it makes one short pass."""
         query = query.astype(np.float32, copy=False)
         means, deviations = self._index.cells.forecast(query)
         promise = means + _FIRST_MARGIN * deviations
         if near is not None:
             promise[self._index.cells.of_row.take(near, mode="clip")] = np.inf
-        first, rest = self._split(promise, count, self._first_rows // (1 if near is None else 2))
+        first, rest = self._split(promise, count, self._first_rows // (1 if margin else 2))
         scores, rows = self._rescore(self._scan(first, means, query, count), query, count)
-        hopes = means + self._margin * deviations
-        if near is None and len(likely := rest[hopes[rest] > scores[-1]]):
+        hopes = means + margin * deviations
+        if margin and len(likely := rest[hopes[rest] > scores[-1]]):
             more = self._scan(likely, means, query, count)
             _, rows = self._rescore(np.concatenate([rows, more]), query, count)
         return rows

@@ -39,10 +39,10 @@ class ListedRows:
     def search(self, query: Array, count: int) -> Array:
         return scans.scan_rows(self._vectors, self._rows, query, count)[1]
 
-    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
+    def candidates(self, query: Array, count: int, rough: scans.Rough) -> Array:
         if self._rounded:
-            return self._rounded.best(self._rows, barred, query, count)
-        return scans.skipping(barred, count, partial(self.search, query))
+            return self._rounded.best(self._rows, rough.barred, query, count)
+        return scans.skipping(rough.barred, count, partial(self.search, query))
 
 
 class ExactIndex:
@@ -96,10 +96,10 @@ class MostRows:
                 return rows
         return self._listed.search(query, count)
 
-    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
+    def candidates(self, query: Array, count: int, rough: scans.Rough) -> Array:
         if self._index.rounded:
-            return self._listed.candidates(query, count, barred)
-        return scans.skipping(barred, count, partial(self.search, query))
+            return self._listed.candidates(query, count, rough)
+        return scans.skipping(rough.barred, count, partial(self.search, query))
 
     @cached_property
     def _listed(self) -> ListedRows:

@@ -11,6 +11,7 @@ from sagerec_index.ann.calibration import QuerySampler, calibrate, measure, tria
 from sagerec_index.ann.cells import Cells
 from sagerec_index.ann.codes import write_codes
 from sagerec_index.ann.exact import ExactIndex
+from sagerec_index.ann.scans import Rough
 from sagerec_index.version.arrays import Array, Ragged
 
 MAX_EXACT_ITEMS = 50_000
@@ -28,12 +29,8 @@ class Subset(Protocol):
     def search(self, query: Array, count: int) -> Array:
         """The best `count` rows, or all if there are fewer, in any order. A few more may come with them."""
 
-    def candidates(self, query: Array, count: int, barred: Array, near: Array | None = None) -> Array:
-        """As `search`, but quicker, for a ranker that doesn't need the very last of them right.
-
-        `barred` rows, in ascending order, are left out. Given rows that the best are likely to be `near`, an
-        approximate index makes only one pass.
-        """
+    def candidates(self, query: Array, count: int, rough: Rough) -> Array:
+        """As `search`, but quicker, for a ranker that doesn't need the very last of them right."""
 
 
 class VectorIndex:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -94,6 +94,16 @@ def scan_cells(index: Any, parameters: Any, cells: Array, means: Array, query: A
     inputs = 1, swig_ptr(query), count, swig_ptr(probed), swig_ptr(added)
     index.search_preassigned_c(*inputs, swig_ptr(scores), swig_ptr(found), False, parameters)
     return found if found[-1] >= 0 else found[found >= 0]
+
+
+class Rough(NamedTuple):
+    """What a search for a ranker's candidates may rely on, to be quicker."""
+
+    barred: Array
+    """Rows to leave out, in ascending order."""
+    near: Array
+    """The query's own rows. The best often lie in their cells, whatever those cells' means say."""
+    is_one_pass: bool = False
 
 
 def skipping(barred: Array, count: int, search: Callable[[int], Array]) -> Array:

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 
 from sagerec_index.ann.index import Subset
-from sagerec_index.ann.scans import scan_rows
+from sagerec_index.ann.scans import Rough, scan_rows
 from sagerec_index.live.catalogue import LiveCatalogue
 from sagerec_index.live.vectors import MovedRows, PatchedTable
 from sagerec_index.query.conditions import Condition, both
@@ -16,13 +15,6 @@ from sagerec_index.version.columns import EVERY_ROW
 from sagerec_index.version.version import Version
 
 _ROWS_FOR_A_LOOK_UP = 100  # testing one chosen row costs as much as this many in a scan
-
-
-class Rough(NamedTuple):
-    """Asks for a subset's `candidates` instead of its `search`."""
-
-    barred: Array
-    near: Array | None
 
 
 class Eligible:
@@ -79,7 +71,7 @@ class Eligible:
             index = self._version.models[model].index
             assert index
             subset = self._subsets[model] = index.subset(self._indexed)
-        rows = subset.candidates(query, count, *rough) if rough else subset.search(query, count)
+        rows = subset.candidates(query, count, rough) if rough else subset.search(query, count)
         moved = self._moved.rows
         if self._slots is None:
             self._slots = (self.mask[moved] & (moved >= 0)).nonzero()[0]

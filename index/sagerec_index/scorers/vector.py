@@ -6,11 +6,12 @@ from math import log1p, sqrt
 
 import numpy as np
 
+from sagerec_index.ann.scans import Rough
 from sagerec_index.compiled import FLOAT, FLOATS, compiled
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.live.vectors import PatchedTable
-from sagerec_index.query.eligible import Eligible, Rough
+from sagerec_index.query.eligible import Eligible
 from sagerec_index.query.filters import Mask
 from sagerec_index.schema.requests import MAX_RESULTS
 from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals
@@ -56,7 +57,7 @@ class VectorScores(Scores):
         context = self._context
         # A person's query points at many places, so a thorough search would read most of a large catalogue.
         # The other models propose candidates too, which makes a quick one enough.
-        rough = Rough(context.barred, self._near.rows if context.own or context.liked else None)
+        rough = Rough(context.barred, self._near.rows, is_one_pass=bool(context.own or context.liked))
         return self._sources(eligible, _CANDIDATES, _CANDIDATES // 2, rough)
 
     def signals(self, rows: Array) -> Signals:

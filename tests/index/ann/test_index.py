@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from sagerec_index.ann import index as search_index
 from sagerec_index.ann.index import VectorIndex, build_index
-from sagerec_index.ann.scans import marked_rows
+from sagerec_index.ann.scans import Rough, marked_rows
 from sagerec_index.version.arrays import Ragged
+
+NO_ROWS = np.empty(0, np.intp)
 
 KINDS = ["exact", "approximate"]
 SIZE = 30_000
@@ -270,7 +272,7 @@ def test_a_quick_search_is_full_and_covers_the_rows_that_it_starts_near(built):
     planted, everything = built["approximate"], np.ones(len(built["approximate"].vectors), bool)
     for query in planted.queries(20):
         best = planted.best(everything.nonzero()[0], query, 3)
-        found = planted.index.subset(everything).candidates(query, 50, np.empty(0, int), near=best)
+        found = planted.index.subset(everything).candidates(query, 50, Rough(NO_ROWS, best, is_one_pass=True))
         assert len(set(found)) == 50
         assert set(best) <= set(found)
 
@@ -280,7 +282,7 @@ def test_an_exact_indexs_candidates_hold_the_best(built, step):
     planted = built["exact"]
     mask = np.arange(len(planted.vectors)) % step == 0
     for query in planted.queries(20):
-        found = planted.index.subset(mask).candidates(query, 50, np.empty(0, int))
+        found = planted.index.subset(mask).candidates(query, 50, Rough(NO_ROWS, NO_ROWS))
         assert (len(set(found)), mask[found].all()) == (50, True)
         assert set(planted.best(mask.nonzero()[0], query, 30)) <= set(found)
 
@@ -292,6 +294,6 @@ def test_candidates_leave_out_barred_rows_and_stay_full(built, kind, step):
     mask = np.arange(len(planted.vectors)) % step == 0
     for query in planted.queries(10):
         best = planted.best(mask.nonzero()[0], query, 40)
-        found = planted.index.subset(mask).candidates(query, 30, np.sort(best[::2]))
+        found = planted.index.subset(mask).candidates(query, 30, Rough(np.sort(best[::2]), NO_ROWS))
         assert (len(set(found)), set(found) & set(best[::2])) == (30, set())
         assert len(set(found) & set(best[1::2])) >= 18
