@@ -26,6 +26,7 @@ CONTENT_WEIGHT = 7.0
 SERIES_BONUS = 15.0
 _STEERING_WEIGHT = 8.0
 UNLIKE_SHARE = 0.5
+_FAME_AGAINST_DISLIKES = 6.0  # the last column is a tenth of the log of an item's takers
 _SEEDS_WITH_BONUSES = 30
 _CANDIDATES = 50
 
@@ -125,7 +126,8 @@ class ItemVectorScorer(Scorer):
         mean, sharpness, weight = queries.mean(context.seeds), self.sharpness, self.popularity_weight
         query = leaning(queries, context) if context.unliked else mean
         if not context.views:
-            steered = _query(query, UNLIKE_SHARE * sharpness, 0)
+            # What lies furthest from a well-known item is obscure, so popularity has to pull against that.
+            steered = _query(query, UNLIKE_SHARE * sharpness, _FAME_AGAINST_DISLIKES * bool(context.unliked))
             return ItemVectorScores(self, context, np.zeros_like(steered), steered)
         if "mask_scales" in tables and (mask := trained_genres(context.mask, len(tables["mask_scales"]))):
             scales, shifts = _blend(tables["mask_scales"], mask), _blend(tables["mask_shifts"], mask)
