@@ -55,7 +55,7 @@ def sasrec(train: Dataset, asked: Dataset, epochs: int) -> Trials:
 
 
 def ease(train: Dataset, asked: Dataset, _: int) -> Trials:
-    for penalty in (50, 500):
+    for penalty in (20, 60, 200, 600, 2000):
         model = EASEModel(penalty, recommend_use_gpu_ranking=False)
         yield f"EASE, penalty {penalty}", cpu_seconds(model.fit, train), lists_of(model, asked)
 

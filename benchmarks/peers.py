@@ -1,10 +1,11 @@
 """sagerec beside RecTools' SASRec and EASE and implicit's ALS: quality, and CPU seconds of training.
 
-python -m benchmarks.peers DATA --python PYTHON [--only sagerec gcl4sr sasrec ease als] [--epochs 100]
+python -m benchmarks.peers DATA --python PYTHON [--only sagerec gcl4sr sasrec ease als] [--epochs 20] [--untimed]
 
-DATA is a folder with sequences.txt, which is scored as in benchmarks/people.py, or a log with times. A log's
+DATA is a folder with sequences.txt, which is scored as in benchmarks/people.py, or a log. A log's
 last 5% are replayed: before each visit, every model is given the person's whole history and asked for items
-that are new to them. Strangers are not asked, because only sagerec could answer them.
+that are new to them. Strangers are not asked, because only sagerec could answer them. A log
+without times loses a fifth of its likes at random instead, and all models get only ids.
 PYTHON belongs to an environment with RecTools, which needs an older NumPy than sagerec's.
 """
 
@@ -17,6 +18,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from benchmarks.people import Lists, Protocol
 from benchmarks.replay import Log, cut
@@ -33,6 +36,7 @@ OURS = {"sagerec": TrainSettings(), "gcl4sr": TrainSettings(history_model="gcl4s
 PEERS = ["sasrec", "ease", "als"]
 K = 10
 TREND_STEPS = 200
+HELD_SHARE = 0.2
 
 Visits = list[tuple[int, int, list[int]]]
 Results = Iterator[tuple[str, float, Lists]]
@@ -51,6 +55,17 @@ def protocol_of(past: Dataset, visits: Visits) -> Protocol:
             asked[str(number)], wanted[str(number)] = history, new
         seen[str(user)] = history + new
     return Protocol(train, asked, wanted, K, {})
+
+
+def held_out(dataset: Dataset) -> Protocol:
+    rng, ids, liked = np.random.default_rng(0), dataset.item_ids, dataset.histories.liked().items
+    is_held, train, wanted = rng.random(len(liked.values)) < HELD_SHARE, {}, {}
+    kept, held = liked.where(~is_held), liked.where(is_held)
+    for user in np.flatnonzero(kept.lengths).tolist():
+        train[str(user)] = [ids[item] for item in kept[user].tolist()]
+        if len(held[user]):
+            wanted[str(user)] = [ids[item] for item in held[user].tolist()]
+    return Protocol(train, {}, wanted, K, {})
 
 
 def replayed(past: Dataset, visits: Visits, protocol: Protocol, recommender: Recommender) -> Lists:
@@ -78,9 +93,10 @@ def of_ours(name: str, dataset: Dataset, answer: Callable[[Recommender], Lists])
 
 
 def of_peer(name: str, protocol: Protocol, python: str, epochs: int) -> Results:
-    questions, numbers = list(protocol.asked), dict[str, int]()
+    asked = protocol.asked or {user: protocol.train[user] for user in protocol.wanted}
+    questions, numbers = list(asked), dict[str, int]()
     with TemporaryDirectory() as folder:
-        for file, lists in (("train.csv", protocol.train), ("asked.csv", protocol.asked)):
+        for file, lists in (("train.csv", protocol.train), ("asked.csv", asked)):
             rows = [
                 (n, numbers.setdefault(i, len(numbers))) for n, own in enumerate(lists.values()) for i in own
             ]
@@ -102,14 +118,17 @@ def main() -> None:
     parser.add_argument("--items", help="a log's catalogue")
     parser.add_argument("--python", required=True)
     parser.add_argument("--only", nargs="*", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
-    parser.add_argument("--epochs", type=int, default=100, help="of SASRec")
+    parser.add_argument("--epochs", type=int, default=20, help="of SASRec")
+    parser.add_argument("--untimed", action="store_true", help="ignore a log's times")
     options = parser.parse_args()
     answer: Callable[[Recommender], Lists]
-    if (options.data / "sequences.txt").exists():
-        protocol = Protocol.of(options.data)
+    is_log = not (options.data / "sequences.txt").exists()
+    log = read(str(options.data), options.items, TrainSettings().data)[0] if is_log else None
+    if log is None or options.untimed or not log.timed:
+        protocol = Protocol.of(options.data) if log is None else held_out(log)
         dataset, answer = protocol.dataset(), partial(protocol.answers, ranker=True)
     else:
-        dataset, visits = cut(read(str(options.data), options.items, TrainSettings().data)[0], 1)
+        dataset, visits = cut(log, 1)
         protocol = protocol_of(dataset, visits)
         answer = partial(replayed, dataset, visits, protocol)
     print("| Model | Recall@10 / NDCG@10 | CPU seconds |\n|---|---|---|")
