@@ -55,9 +55,13 @@ def sasrec(train: Dataset, asked: Dataset, epochs: int) -> Trials:
 
 
 def ease(train: Dataset, asked: Dataset, _: int) -> Trials:
-    for penalty in (20, 60, 200, 600, 2000):
+    for penalty in (100, 300, 1000):
         model = EASEModel(penalty, recommend_use_gpu_ranking=False)
-        yield f"EASE, penalty {penalty}", cpu_seconds(model.fit, train), lists_of(model, asked)
+        seconds = cpu_seconds(model.fit, train)
+        yield f"EASE, penalty {penalty}", seconds, lists_of(model, asked)
+        # RecTools scores with the transpose of the paper's weights, which is often worse.
+        model.weight = np.ascontiguousarray(model.weight.T)
+        yield f"EASE as published, penalty {penalty}", seconds, lists_of(model, asked)
 
 
 def als(train: Dataset, asked: Dataset, _: int) -> Trials:

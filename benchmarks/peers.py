@@ -1,6 +1,6 @@
 """sagerec beside RecTools' SASRec and EASE and implicit's ALS: quality, and CPU seconds of training.
 
-python -m benchmarks.peers DATA --python PYTHON [--only sagerec gcl4sr sasrec ease als] [--epochs 20] [--untimed]
+python -m benchmarks.peers DATA --python PYTHON [--only MODEL ...] [--epochs 20] [--untimed]
 
 DATA is a folder with sequences.txt, which is scored as in benchmarks/people.py, or a log. A log's
 last 5% are replayed: before each visit, every model is given the person's whole history and asked for items

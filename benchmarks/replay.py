@@ -37,6 +37,7 @@ from sagerec_training.settings import TrainSettings
 
 _FUTURE_SHARE, _MAX_ASKED, _TREND_STEPS, _K = 0.05, 4000, 200, 10
 HALF_LIVES = {"hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
+_PAIRS = "pairs and next and knn"  # they stand in for each other
 _EASE_ITEMS, _EASE_PENALTY = 4000, 500
 
 
@@ -188,8 +189,10 @@ def trained(past: Dataset, settings: TrainSettings, ablate: bool) -> dict[str, R
         with pipeline.training(past, split, settings, folder := Path(name)) as stages:
             trial = Trial(pipeline.replay_of(next(stages), split, settings, folder), settings.seed, True)
             draft = assemble(folder, past, past.events, next(stages), settings.index)
-        examples, weights = trial.examples(), priors(draft.contents.models)
+        examples, weights = trial.examples(), priors(draft.contents.models, past.timed)
         groups = {name.partition(".")[0] for own in examples.values() for e in own for name in e.signals}
+        if groups >= set(_PAIRS.split(" and ")):
+            groups.add(_PAIRS)
         for group in [None, *sorted(groups)] if ablate else [None]:
             recommender = found[f"without {group}" if group else "sagerec"] = draft.open()
             recommender.rankers = fitted_without(group, examples, weights) if group else trial.final_rankers()
@@ -197,13 +200,15 @@ def trained(past: Dataset, settings: TrainSettings, ablate: bool) -> dict[str, R
 
 
 def fitted_without(group: str, examples: dict[str, list[Example]], weights: dict) -> dict[str, Ranker]:
+    prefixes = tuple(f"{name}." for name in group.split(" and "))
+
     def blinded(example: Example) -> Example:
-        kept = [place for place, name in enumerate(example.signals) if not name.startswith(f"{group}.")]
+        kept = [place for place, name in enumerate(example.signals) if not name.startswith(prefixes)]
         return example._replace(signals=tuple(example.signals[n] for n in kept), inputs=example.inputs[kept])
 
     rankers = {}
     for question, own in examples.items():
-        prior = {name: w for name, w in weights[question].items() if not name.startswith(f"{group}.")}
+        prior = {name: w for name, w in weights[question].items() if not name.startswith(prefixes)}
         trainer, own = RankerTrainer(prior, 0), [blinded(example) for example in own]
         trainer.trial(own)
         rankers[question] = trainer.final(own)

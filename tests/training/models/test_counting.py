@@ -8,7 +8,7 @@ from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.neighbours import Neighbours, View
 from sagerec_index.version.trends import DAY, HOUR, SPANS
 from sagerec_training.data.splits import TrainingData
-from sagerec_training.models import knn, neighbours
+from sagerec_training.models import ease, knn, neighbours
 from sagerec_training.models.interface import Job
 from sagerec_training.models.registry import trainer_class
 from sagerec_training.settings import TrainSettings
@@ -39,9 +39,10 @@ def took(events):
 def test_ease_is_the_ridge_regression_of_each_item_on_the_others():
     data, x = planted.dataset(), took(planted.interactions())
     others = np.delete(x, 7, axis=1)
-    expected = np.linalg.solve(others.T @ others + 20 * np.eye(119), others.T @ x[:, 7])
-    found = weights_of(fitted("ease", data, penalty=20, neighbours=120), data)
-    np.testing.assert_allclose(found[:, 7], np.insert(expected, 7, 0), atol=1e-5)
+    expected = np.linalg.solve(others.T @ others + np.diag(20 + 2 * others.sum(0)), others.T @ x[:, 7])
+    fame = (x.sum(0) + 1) ** ease._POPULARITY_POWER
+    found = weights_of(fitted("ease", data, neighbours=120, penalty=20, taker_penalty=2, damping=0), data)
+    np.testing.assert_allclose(found[:, 7], np.insert(expected, 7, 0) * fame[7] / fame, atol=1e-5)
 
 
 def test_ease_keeps_the_largest_weights_by_size():

@@ -74,7 +74,7 @@ class _Seen(NamedTuple):
 class Trial:
     def __init__(self, replay: Replay, seed: int, with_ranker: bool) -> None:
         self._replay, self._recommender, self._split = replay, replay.recommender, replay.split
-        asked = priors(self._recommender.manifest.models)
+        asked = priors(self._recommender.manifest.models, self._split.dataset.timed)
         self._questions = [question for question in KINDS if question in asked]
         self._trainers = {
             question: RankerTrainer(prior, seed) for question, prior in asked.items() if with_ranker

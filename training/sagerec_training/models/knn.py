@@ -18,6 +18,7 @@ from sagerec_training.models.neighbours import (
     learned_neighbours,
     scaled,
     user_item_matrix,
+    user_weights,
 )
 
 _LATEST = 500
@@ -42,9 +43,8 @@ class KnnTrainer(Trainer):
 
     def fit(self, data: TrainingData) -> Learned:
         took = user_item_matrix(data.histories, _LATEST)
-        users = np.diff(took.indptr).clip(1) ** -self.settings.damping
-        usual = users @ np.diff(took.indptr) / max(1, took.nnz)
-        takers = (users @ took + self.settings.shrinkage * usual).clip(1e-9)
+        users = user_weights(took, self.settings.damping)
+        takers = (users @ took + self.settings.shrinkage).clip(1e-9)
         weights = self._weights(scaled(took, np.sqrt(users), takers**-0.5))
         weights = scaled(weights + weights.T, columns=takers**_POPULARITY_POWER)
         sources = sparse.diags_array(takers**-_POPULARITY_POWER, format="csr", dtype=np.float32)

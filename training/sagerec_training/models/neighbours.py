@@ -37,6 +37,13 @@ def user_item_matrix(histories: Histories, latest: int) -> sparse.csr_array:
     return sparse.csr_array((ones, items.values, items.offsets), (len(items), histories.item_count))
 
 
+def user_weights(took: sparse.csr_array, damping: float) -> Array:
+    """[users]: each one's number of items to the power of -`damping`, scaled to a mean of 1 for a like."""
+    lengths = np.diff(took.indptr)
+    weights: Array = lengths.clip(1) ** -float(damping)
+    return weights * (took.nnz / (weights @ lengths) if took.nnz else 1)
+
+
 def scaled(
     matrix: sparse.csr_array, rows: Array | None = None, columns: Array | None = None
 ) -> sparse.csr_array:

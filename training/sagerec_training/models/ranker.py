@@ -164,11 +164,17 @@ def _margin(gains: Array) -> float:
     return float(2 * gains.std() / np.sqrt(len(gains)))
 
 
-def priors(models: Mapping[str, Model]) -> dict[Question, dict[str, float]]:
+def priors(models: Mapping[str, Model], timed: bool) -> dict[Question, dict[str, float]]:
     """For each question that this data asks, weights that are sensible on most sites."""
     graphs = {model.task: f"{model.name}.logit" for model in models.values() if model.task}
     of_item = {graphs["items"]: 1.0}
     of_person = dict.fromkeys(graphs.values(), 1 / len(graphs)) | {"ease.all": 0.3, "trend.blend": 0.2}
+    if not timed:  # the item model stands for the latest items, and here there are none
+        of_person = dict.fromkeys(graphs.values(), 0.5) | {
+            graphs["items"]: 0.05,
+            "ease.all": 1,
+            "knn.all": 0.1,
+        }
     found: dict[Question, dict[str, float]] = {
         "similar": of_item,
         "cold": of_item | {"trend.blend": 0.4, "content.likeness": 0.5},

@@ -37,7 +37,7 @@ def build(dataset: Dataset, settings: TrainSettings, folder: Path, progress: boo
     started, split = time.monotonic(), split_of(dataset, settings.seed)
     with training(dataset, split, settings, folder, progress) as stages:
         evaluations, rankers = _try_out(next(stages), split, settings, folder)
-        models = _with_ranker(next(stages), rankers) if settings.ranker else next(stages)
+        models = _with_ranker(next(stages), rankers, dataset.timed) if settings.ranker else next(stages)
     draft = assemble(folder, dataset, dataset.events, models, settings.index)
     seconds = round(time.monotonic() - started, 1)
     return draft.with_contents(evaluations=evaluations, settings=settings.recorded(), seconds=seconds)
@@ -107,9 +107,11 @@ def _try_out(
         return trial.evaluations(), trial.final_rankers()
 
 
-def _with_ranker(models: dict[str, Learned], fitted: dict[Question, Ranker]) -> dict[str, Learned]:
+def _with_ranker(
+    models: dict[str, Learned], fitted: dict[Question, Ranker], timed: bool
+) -> dict[str, Learned]:
     """A question that the trial didn't ask gets its prior weights."""
-    asked = priors({name: learned.described(name) for name, learned in models.items()})
+    asked = priors({name: learned.described(name) for name, learned in models.items()}, timed)
     return models | {
         RANKER: learned_rankers({q: fitted.get(q) or Ranker.linear(w) for q, w in asked.items()})
     }
