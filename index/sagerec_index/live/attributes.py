@@ -8,13 +8,13 @@ import numpy as np
 import orjson
 
 from sagerec_index.live.edit_rules import StoredEdit
-from sagerec_index.schema.answers import Attribute
+from sagerec_index.schema.answers import Attribute, AttributeType
 from sagerec_index.schema.edits import MAX_ATTRIBUTES
 from sagerec_index.schema.errors import QueryError
 from sagerec_index.version.arrays import Array
 from sagerec_index.version.catalogue import Catalogue
 from sagerec_index.version.columns import COLUMN_TYPES, EVERY_ROW, SPOKEN_TYPES, TYPE_OF_VALUE, Column, padded
-from sagerec_index.version.item_table import AttributeType, AttributeValue
+from sagerec_index.version.item_table import AttributeValue
 
 Types = dict[str, AttributeType]
 

@@ -13,8 +13,8 @@ The first release stored neither. Such an edit applies to every version until `s
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from sagerec_index.schema.answers import AttributeType
 from sagerec_index.version.catalogue import BLANK, fingerprint
-from sagerec_index.version.item_table import AttributeType
 
 if TYPE_CHECKING:  # it imports FAISS, which listing versions can do without
     from sagerec_index.version.version import Version

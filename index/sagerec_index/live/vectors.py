@@ -65,7 +65,7 @@ class PatchedTable:
         return found
 
     def mean(self, view: View) -> Array:
-        """[columns], for weights that add up to 1."""
+        """[columns]: the sum of the view's vectors, by its weights."""
         return _weighted_sum(self.table, self.patch, self._moved.slot_of, view.rows, view.weights)
 
     def products(self, rows: Array, queries: Array) -> Array:

@@ -22,8 +22,8 @@ from sagerec_index.query.conditions import (
     any_of,
 )
 from sagerec_index.query.filter_syntax import FilterError, Node
+from sagerec_index.schema.answers import AttributeType
 from sagerec_index.version.columns import COMPARISONS, SPOKEN_TYPES, TYPE_OF_VALUE
-from sagerec_index.version.item_table import AttributeType
 
 _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _MIRRORED = {"=": "=", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}

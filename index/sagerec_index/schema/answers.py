@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+AttributeType = Literal["number", "boolean", "text", "list"]
+
 
 class _Described(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
@@ -28,7 +30,7 @@ class Attribute(_Described):
     """One attribute, over all items that are not hidden."""
 
     name: str
-    type: Literal["number", "boolean", "text", "list"]
+    type: AttributeType
     items: int
     """How many items have a value."""
     min: float | None = None

@@ -16,9 +16,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from sagerec_index.schema.answers import AttributeType
 from sagerec_index.version import arrays
 from sagerec_index.version.arrays import Array, Ragged, Texts, largest, offsets_of, spans
-from sagerec_index.version.item_table import AttributeType, AttributeValue
+from sagerec_index.version.item_table import AttributeValue
 
 Rows = Array | slice
 EVERY_ROW = slice(None)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from sagerec_index.schema.answers import AttributeType
 from sagerec_index.version.arrays import Array
 
 NO_YEAR = -1
 
 T = TypeVar("T")
-AttributeType = Literal["number", "boolean", "text", "list"]
 AttributeValue = float | bool | str | Sequence[str]
 
 

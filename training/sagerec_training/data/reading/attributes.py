@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from sagerec_index.version.item_table import AttributeType, AttributeValue, AttributeValues
+from sagerec_index.schema.answers import AttributeType
+from sagerec_index.version.item_table import AttributeValue, AttributeValues
 from sagerec_training.data.reading import names
 from sagerec_training.data.reading.columns import is_named
 from sagerec_training.data.reading.database import BLANKS, NO_TEXT

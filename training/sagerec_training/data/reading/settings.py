@@ -5,10 +5,10 @@ from typing import Annotated, Literal, NamedTuple, Self, cast
 
 from pydantic import Field, field_validator
 
+from sagerec_index.schema.answers import AttributeType
 from sagerec_index.schema.base import Strict
 from sagerec_index.schema.events import Meaning
 
-AttributeType = Literal["number", "boolean", "text", "list"]
 _RESERVED = ("item_id", "title", "genres", "tags", "description", "year", "available", "seed")
 
 
