@@ -66,6 +66,10 @@ class QueryContext:
     likeness: float = 0
 
     @property
+    def is_for_item(self) -> bool:
+        return self.question in ("similar", "cold")
+
+    @property
     def crowd(self) -> float:
         """How much it counts what people take next: in full up to likeness 0.5, and not at all at 1."""
         return min(1.0, 2 * (1 - self.likeness)) if self.views else 1.0

@@ -35,7 +35,7 @@ class JointSums(NamedTuple):
 
     @classmethod
     def over(cls, tables: Tables, views: Sequence[View], columns: Array, size: int) -> Self:
-        """`columns` [columns, 2] holds the numbers of a table and a view."""
+        """`columns` [columns, 3] holds the numbers of a table and a view, and the weights' power, 1 or 2."""
         first, second, third = (*views, *[views[0]] * (MAX_VIEWS - len(views)))
         return cls(*_summed(*tables, *first, *second, *third, columns, size))
 
@@ -87,17 +87,10 @@ def _summed(
         bounds[column + 1, 1] = bounds[column, 1] + (slots or size)
     rows, sums = np.empty(bounds[-1, 0], np.int32), np.empty(bounds[-1, 1], np.float32)
     for column in range(len(columns)):
-        table, view = columns[column, 0], columns[column, 1]
+        table, view, squares = columns[column, 0], columns[column, 1], columns[column, 2] == 2
         own_rows, own_sums = _column(rows, sums, bounds, column)
-        add_up(
-            offsets[table],
-            neighbours[table],
-            weights[table],
-            sources[view],
-            factors[view],
-            own_rows,
-            own_sums,
-        )
+        lists, weighted = (offsets[table], neighbours[table], weights[table]), (sources[view], factors[view])
+        add_up(*lists, *weighted, own_rows, own_sums, squares)
     return rows, sums, bounds
 
 

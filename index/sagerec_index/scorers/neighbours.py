@@ -27,14 +27,16 @@ class NeighbourScorer(Scorer):
     """An item's score is the sum of its weights in the lists of the history's items.
 
     The model's facts name the `views` of the history that it reads, of which the first is the one that it
-    ranks by, and the `scale` of a sum that is too small to mean anything. A model without tables reads the
-    pairs that are counted from the latest events, as they arrive.
+    ranks by, and the `scale` of a sum that is too small to mean anything. With `squares`, the ranker also
+    gets the sum of the squared weights, which tells one strong link from many weak ones. A model without
+    tables reads the pairs that are counted from the latest events, as they arrive.
     """
 
     def __init__(self, files: ModelFiles, version: Version, items: LiveItems) -> None:
         super().__init__(files, version, items)
         self.views: list[str] = files.described.facts["views"]
         self.scale: float = files.described.facts["scale"]
+        self.has_squares: bool = files.described.facts.get("squares", False)
         self.table = Neighbours.of(files.tables) if files.tables else None
         self._alone = _Together([self])
 
@@ -56,23 +58,24 @@ class _Columns(NamedTuple):
 
     names: tuple[str, ...]
     sources: Array
-    """[columns, 2]: the numbers of the model and the view."""
+    """[columns, 3]: the numbers of the model and the view, and the power of the weights."""
     factors: Array
     leading: Array
     """The columns that the models rank by."""
 
     @classmethod
-    def of(cls, scorers: Sequence[NeighbourScorer], views: Sequence[str]) -> Self:
-        read = [
-            (n, view) for n, one in enumerate(scorers) for view in (one.views if len(views) > 1 else views)
-        ]
-        sources = np.array([(number, views.index(view)) for number, view in read])
-        return cls(
-            tuple(f"{scorers[number].name}.{view}" for number, view in read),
-            sources,
-            np.array([1 / scorers[number].scale for number, _ in read], np.float32),
-            np.unique(sources[:, 0], return_index=True)[1],
-        )
+    def of(cls, scorers: Sequence[NeighbourScorer], views: Sequence[str], is_for_item: bool) -> Self:
+        names, sources = [], []
+        for number, scorer in enumerate(scorers):
+            for view in scorer.views if len(views) > 1 else views:
+                names.append(f"{scorer.name}.{view}")
+                sources.append((number, views.index(view), 1))
+            if scorer.has_squares and not is_for_item:
+                names.append(f"{scorer.name}.squares")
+                sources.append((number, views.index("all"), 2))
+        factors = np.array([scorers[number].scale ** -power for number, _, power in sources], np.float32)
+        leading = np.unique([number for number, _, _ in sources], return_index=True)[1]
+        return cls(tuple(names), np.array(sources), factors, leading)
 
 
 class _Together:
@@ -89,11 +92,10 @@ class _Together:
             return None
         live, latest = context.site.pairs if self._reads_site else None, self._latest
         if latest is None or latest[0] is not live:
-            latest = self._latest = (
-                live,
-                tables_of([one.table or context.site.pairs for one in self._scorers]),
-            )
-        columns, size = self._columns(tuple(context.views)), self._scorers[0].items.catalogue.size
+            tables = [scorer.table or context.site.pairs for scorer in self._scorers]
+            latest = self._latest = live, tables_of(tables)
+        columns = self._columns(tuple(context.views), context.is_for_item)
+        size = self._scorers[0].items.catalogue.size
         sums = JointSums.over(latest[1], list(context.views.values()), columns.sources, size)
         return _NeighbourScores(columns, sums, context.barred)
 

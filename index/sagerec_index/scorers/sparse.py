@@ -127,8 +127,9 @@ def add_up(
     factors: Array,
     rows: Array,
     sums: Array,
+    squares: bool,
 ) -> None:
-    """Fills the slots `rows` and `sums`."""
+    """Fills the slots `rows` and `sums`, with the weights or their `squares`."""
     rows[:], sums[:], listed = _FREE, 0, len(offsets) - 1
     for number, source in enumerate(sources):
         if number + _AHEAD < len(sources) and sources[number + _AHEAD] < listed:
@@ -140,12 +141,12 @@ def add_up(
         start, end, factor = offsets[source], offsets[source + 1], factors[number]
         if not len(rows):
             for row, weight in zip(neighbours[start:end], weights[start:end]):  # noqa: B905 (Numba's has no `strict`)
-                sums[np.uint32(row)] += factor * weight
+                sums[np.uint32(row)] += factor * (weight * weight if squares else weight)
             continue
         for place in range(start, end):
             slot = _slot_of(rows, np.int64(neighbours[place]))
             rows[slot] = neighbours[place]
-            sums[slot] += factor * weights[place]
+            sums[slot] += factor * (weights[place] ** 2 if squares else weights[place])
 
 
 @compiled(INTS, INT32S, FLOATS, INTS, FLOATS, INT)
@@ -154,7 +155,7 @@ def _summed(
 ) -> tuple[Array, Array]:
     slots = slots_for(offsets, sources, size)
     rows, sums = np.empty(slots, np.int32), np.empty(slots or size, np.float32)
-    add_up(offsets, neighbours, weights, sources, factors, rows, sums)
+    add_up(offsets, neighbours, weights, sources, factors, rows, sums, False)
     return rows, sums
 
 

@@ -161,7 +161,7 @@ class ItemVectorScores(VectorScores):
         context, scorer, width = self._context, self._scorer, len(self._plain)
         if not context.views:
             return {}
-        views = {} if context.question in ("similar", "cold") else context.views
+        views = {} if context.is_for_item else context.views
         has_content = self._table.table.shape[1] > width
         queries = np.zeros((2 + len(views) + has_content, self._table.table.shape[1]), np.float32)
         queries[0, :width], queries[1, width - 1] = self._plain, 1

@@ -41,8 +41,16 @@ def test_joint_sums_are_those_of_each_table_and_view(seed, size, sources, barred
         lists = Ragged.of([rng.choice(size, rng.integers(8), replace=False).tolist() for _ in range(35)])
         tables.append(Neighbours(lists, rng.standard_normal(len(lists.values), np.float32)))
     views = [View(rows, rng.random(len(rows), np.float32)) for rows in sources]
-    columns, factors = rng.integers([len(tables), len(views)], size=(4, 2)), rng.random(4, np.float32) * 100
-    apart = [sparse.SparseSums.over(tables[table], views[view], size) for table, view in columns]
+    columns, factors = (
+        rng.integers([0, 0, 1], [len(tables), len(views), 3], (4, 3)),
+        rng.random(4, np.float32) * 100,
+    )
+    apart = [
+        sparse.SparseSums.over(
+            Neighbours(tables[table].rows, tables[table].weights ** int(power)), views[view], size
+        )
+        for table, view, power in columns
+    ]
     rows, limits = np.arange(size), (rng.random(size) < 0.8, np.sort(barred), 5)
 
     sums = joint.JointSums.over(joint.tables_of(tables), views, columns, size)
@@ -82,4 +90,4 @@ def test_a_damaged_table_raises_an_error(offsets, row, size):
     with pytest.raises(IndexError):
         sparse.SparseSums.over(table, view, size)
     with pytest.raises(IndexError):
-        joint.JointSums.over(joint.tables_of([table]), [view], np.zeros((1, 2), int), size)
+        joint.JointSums.over(joint.tables_of([table]), [view], np.array([[0, 0, 1]]), size)

@@ -48,7 +48,9 @@ class KnnTrainer(Trainer):
         weights = self._weights(scaled(took, np.sqrt(users), takers**-0.5))
         weights = scaled(weights + weights.T, columns=takers**_POPULARITY_POWER)
         sources = sparse.diags_array(takers**-_POPULARITY_POWER, format="csr", dtype=np.float32)
-        return learned_neighbours(largest_of_product(sources, weights, self.settings.neighbours), ["all"])
+        lists = largest_of_product(sources, weights, self.settings.neighbours)
+        # With times, the models of the latest items already tell of a strong link to one of them.
+        return learned_neighbours(lists, ["all"], squares=not data.histories.timed)
 
     def _weights(self, unit: sparse.csr_array) -> sparse.csr_array:
         """[items, items]: each row's regression, from [users, items] with columns of unit length."""

@@ -16,12 +16,12 @@ _ROWS_AT_ONCE = 1024
 _SAMPLED_WEIGHTS = 1_000_000
 
 
-def learned_neighbours(lists: Lists, views: Sequence[str]) -> Learned:
+def learned_neighbours(lists: Lists, views: Sequence[str], squares: bool = False) -> Learned:
     """The model reads these `views` of a history (`all`, `recent` or `last`), and ranks by the first."""
     lengths, rows, weights = lists
     table = Neighbours(Ragged(offsets_of(lengths), rows), weights)
     scale = float(np.median(np.abs(weights[:_SAMPLED_WEIGHTS]))) if len(weights) else 1
-    return Learned("neighbours", table.tables(), {"views": list(views), "scale": scale})
+    return Learned("neighbours", table.tables(), {"views": list(views), "scale": scale, "squares": squares})
 
 
 def affordable(count: int, item_count: int) -> int:
