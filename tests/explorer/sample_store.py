@@ -52,7 +52,7 @@ def _evaluated(contents):
     held_out = Evaluation(split="held-out users", people=20, k=10, methods=methods, lift=_figure(3.8))
     verdicts = {"popularity": "wins", "item kNN": "ties", "trend": "loses"}
     replay = held_out.model_copy(
-        update={"verdicts": verdicts, "signals": {"trend": 0.3, "ease": 0.06, "age": -0.01}}
+        update={"verdicts": verdicts, "signals": {"trend": 0.3, "ease": 0.06, "knn": -0.01}}
     )
     curve = [CurvePoint(step=10 * n, loss=6 / n, validation=n / 10) for n in (1, 2, 3)]
     models = contents.models | {"multisage": contents.models["multisage"].model_copy(update={"curve": curve})}

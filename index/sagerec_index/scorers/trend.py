@@ -13,13 +13,13 @@ from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signal
 from sagerec_index.scorers.sparse import first_admitted, without
 from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.models import ModelFiles
-from sagerec_index.version.trends import HOUR, SPANS, Trends
+from sagerec_index.version.trends import SPANS, Trends
 from sagerec_index.version.version import Version
 
 _HEAD = 3000
 _CANDIDATES = {"blend": 50, "hour": 20, "month": 20}
 _CANDIDATES_ALONE = 200
-_SIGNALS = (*(f"trend.{span}" for span in SPANS), "trend.blend", "age.first taken", "age.last taken")
+_SIGNALS = (*(f"trend.{span}" for span in SPANS), "trend.blend")
 _BLEND = _SIGNALS.index("trend.blend")
 
 
@@ -53,8 +53,6 @@ class TrendScorer(Scorer):
         signals, size = np.empty((len(trends.counts), len(_SIGNALS)), np.float32), len(trends.counts)
         signals[:, :_BLEND] = np.log(trends.shares(np.arange(size)) * size).T
         signals[:, _BLEND] = np.log(trends.blended(self.files.tables["blend"]) * size)
-        # An item that nobody took is new.
-        signals[:, _BLEND + 1 :] = np.log1p(np.fmax(trends.clock.now - trends.taken, 0) / HOUR)
         heads = {name: largest(signals[:-1, _SIGNALS.index(f"trend.{name}")], _HEAD) for name in _CANDIDATES}
         return _Standings(signals, heads)
 

@@ -72,13 +72,13 @@ class Trends:
     counts: Array
     """[items + 1, spans]: people, decayed to now. Only "ever" counts an item's latest taker, so that one
     person makes no trend."""
-    taken: Array
-    """[items + 1, 2]: when each item was first and last taken, in the clock's seconds, or else NaN."""
+    latest: Array
+    """[items + 1]: when each item was last taken, in the clock's seconds, or else NaN."""
 
     @classmethod
     def empty(cls, size: int, start: int = 0) -> Self:
         clock = Clock.of(np.array([start]))
-        return cls(clock, np.zeros((size + 1, len(SPANS)), np.float32), np.full((size + 1, 2), np.nan))
+        return cls(clock, np.zeros((size + 1, len(SPANS)), np.float32), np.full(size + 1, np.nan))
 
     @classmethod
     def of(cls, size: int, items: Array, times: Array | None) -> "Trends":
@@ -91,14 +91,14 @@ class Trends:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        gap_starts, skipped, counts, taken = (
-            arrays.load(folder, f"trend_{name}") for name in ("gaps", "skipped", "counts", "taken")
+        gap_starts, skipped, counts, latest = (
+            arrays.load(folder, f"trend_{name}") for name in ("gaps", "skipped", "counts", "latest")
         )
-        return cls(Clock(gap_starts[:-1], skipped, int(gap_starts[-1])), counts, taken)
+        return cls(Clock(gap_starts[:-1], skipped, int(gap_starts[-1])), counts, latest)
 
     def save(self, folder: Path) -> None:
         gaps = np.append(self.clock.gap_starts, self.clock.newest)
-        tables = {"gaps": gaps, "skipped": self.clock.skipped, "counts": self.counts, "taken": self.taken}
+        tables = {"gaps": gaps, "skipped": self.clock.skipped, "counts": self.counts, "latest": self.latest}
         for name, table in tables.items():
             arrays.save(folder, f"trend_{name}", table)
 
@@ -110,10 +110,8 @@ class Trends:
         """The trends of `size` items after these events, each of which stands for so many `people`."""
         aged = self.at(self.clock.after(times))
         grown = np.arange(size + 1).clip(max=len(self.counts) - 1)
-        counts, taken = aged.counts[grown], self.taken[grown]
-        seconds, earlier_last = aged.clock.seconds(times), taken[:, 1].copy()
-        first, last = taken.T.copy()
-        np.fmin.at(first, items, seconds)
+        counts, earlier_last, last = aged.counts[grown], self.latest[grown], self.latest[grown]
+        seconds = aged.clock.seconds(times)
         np.fmax.at(last, items, seconds)
         # Whoever was an item's latest taker counts from now on, and the new one doesn't yet.
         moved = np.flatnonzero((last != earlier_last) & ~np.isnan(last))
@@ -125,7 +123,7 @@ class Trends:
         for span, half_life in enumerate(HALF_LIVES.values()):
             counts[:, span] += np.bincount(rows, signs * np.exp2(-ages / half_life), size + 1).clip(0)
         counts[:, -1] += np.bincount(items, people, size + 1)
-        return Trends(aged.clock, counts, np.column_stack([first, last]))
+        return Trends(aged.clock, counts, last)
 
     def shares(self, rows: Array) -> Array:
         """[spans, rows]: each item's share of all that was taken."""

@@ -62,7 +62,7 @@ def test_on_a_news_site_the_trend_counts_most(build):
     recommender = build(news())
     evaluations = recommender.manifest.evaluations
     future = evaluations["future users"]
-    assert next(iter(future.signals)) in ("trend", "age")
+    assert next(iter(future.signals)) == "trend"
     assert future.verdicts["popularity"] == future.verdicts["EASE"] == "wins"
     assert future.verdicts["trend"] != "loses"
     assert [kind for kind, found in evaluations.items() if found.gated] == ["items", "users"]

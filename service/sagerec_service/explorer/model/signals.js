@@ -8,7 +8,6 @@ const LEAST_SHARE = 0.005;
 const GRAPH_MODEL = "The graph model's embeddings";
 const MEANINGS = {
   trend: "What is being taken now",
-  age: "When the item was first and last taken",
   repeats: "What this person took before",
   pairs: "What others took with the same items",
   next: "What others took next",
