@@ -11,7 +11,7 @@ import orjson
 from tqdm import tqdm
 
 from sagerec.parallel import mapped
-from sagerec.table_file import Encoded, Row, TableFile
+from sagerec.table_file import EncodedRows, Row, TableFile
 from sagerec_index.live.events.follower import EventFollower
 from sagerec_index.live.events.log import LogView
 from sagerec_index.query.context import PersonLog
@@ -62,7 +62,7 @@ def neighbours(recommender: Recommender, file: Path, options: Options, progress:
     query, name_of = SimilarQuery(item_id="any", **dict(options)), _names(recommender)
     table = TableFile(file, _NEIGHBOUR_COLUMNS)
 
-    def rows_of(item: tuple[int, str, str]) -> Encoded:
+    def rows_of(item: tuple[int, str, str]) -> EncodedRows:
         ranking = recommender.rank(query.model_copy(update={"item_id": item[1]}))
         return table.encoded(_ranked(item[1:], ranking, options.offset, name_of))
 
@@ -79,7 +79,7 @@ def recommendations(recommender: Recommender, file: Path, query: RecommendQuery,
     people = (one for one in recommender.people.everyone(trained) if not one[0].startswith(GUEST_PREFIX))
     table, name_of = TableFile(file, _RECOMMENDATION_COLUMNS), _names(recommender)
 
-    def rows_of(person: tuple[str, PersonLog]) -> Encoded:
+    def rows_of(person: tuple[str, PersonLog]) -> EncodedRows:
         return table.encoded(_ranked(person[:1], recommender.rank(query, person[1]), query.offset, name_of))
 
     counted = tqdm(people, total=len(trained), disable=None if progress else True)

@@ -21,7 +21,7 @@ _PARQUET_GROUP_ROWS = 16_384
 _AS_LINES = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
-class Encoded(NamedTuple):
+class EncodedRows(NamedTuple):
     rows: int
     lines: bytes
 
@@ -35,16 +35,18 @@ class TableFile:
             raise SagerecError(f"{file} must end in .parquet or .csv")
         self._file, self._columns, self._is_csv = file, columns, file.suffix.lower() == ".csv"
 
-    def encoded(self, rows: Sequence[Row]) -> Encoded:
+    def encoded(self, rows: Sequence[Row]) -> EncodedRows:
         if not self._is_csv:  # DuckDB streams from files but not from Python, so the rows pass through one
             records = (dict(zip(self._columns, row, strict=True)) for row in rows)
-            return Encoded(len(rows), b"".join(orjson.dumps(record, option=_AS_LINES) for record in records))
+            return EncodedRows(
+                len(rows), b"".join(orjson.dumps(record, option=_AS_LINES) for record in records)
+            )
         # Quotes keep a cell whole where a spreadsheet splits at semicolons too.
         writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([escaped(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-        return Encoded(len(rows), text.getvalue().encode())
+        return EncodedRows(len(rows), text.getvalue().encode())
 
-    def write(self, parts: Iterable[Encoded]) -> int:
+    def write(self, parts: Iterable[EncodedRows]) -> int:
         """Returns the number of rows. The file appears whole or not at all."""
         try:
             with TemporaryDirectory(prefix=".export-", dir=self._file.absolute().parent) as scratch:

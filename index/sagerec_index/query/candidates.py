@@ -12,7 +12,7 @@ from sagerec_index.query import variants
 from sagerec_index.query.filters import Selection
 from sagerec_index.query.ranker import Ranker
 from sagerec_index.schema.manifest import TREND_MODEL
-from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals, Source
+from sagerec_index.scorers.interface import QueryContext, Scorer, Scores, Signals, SignalSource
 from sagerec_index.scorers.sparse import distinct, without
 from sagerec_index.version.arrays import Array, largest
 from sagerec_index.version.trends import HOUR, SPANS
@@ -30,7 +30,7 @@ class Search:
     """One query's way through the models."""
 
     scorers: Mapping[str, Scorer]
-    sources: Sequence[Source]
+    sources: Sequence[SignalSource]
     """The same models, as the ranker asks them."""
     catalogue: LiveCatalogue
     context: QueryContext

@@ -98,7 +98,7 @@ class Scores(ABC):
         return None
 
 
-class Source(Protocol):
+class SignalSource(Protocol):
     """A scorer, or several that answer as one."""
 
     name: str
@@ -116,7 +116,7 @@ class Scorer(ABC):
         self.name, self.files, self.version, self.items = files.name, files, version, items
 
     @classmethod
-    def together(cls, scorers: Sequence[Self]) -> Sequence[Source]:
+    def together(cls, scorers: Sequence[Self]) -> Sequence[SignalSource]:
         """What the ranker asks in place of these scorers of one kind."""
         return scorers
 

@@ -9,7 +9,7 @@ import numpy as np
 from sagerec_index.live.activity import SiteState
 from sagerec_index.live.items import LiveItems
 from sagerec_index.query.eligible import Eligible
-from sagerec_index.scorers.interface import CANDIDATES, QueryContext, Scorer, Scores, Signals, Source
+from sagerec_index.scorers.interface import CANDIDATES, QueryContext, Scorer, Scores, Signals, SignalSource
 from sagerec_index.scorers.joint import MAX_TABLES, JointSums, Tables, tables_of
 from sagerec_index.scorers.sparse import SparseSums
 from sagerec_index.version.arrays import Array
@@ -41,7 +41,7 @@ class NeighbourScorer(Scorer):
         self._alone = _Together([self])
 
     @classmethod
-    def together(cls, scorers: Sequence[Self]) -> list[Source]:
+    def together(cls, scorers: Sequence[Self]) -> list[SignalSource]:
         return [
             _Together(scorers[start : start + MAX_TABLES]) for start in range(0, len(scorers), MAX_TABLES)
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sagerec_index.scorers.interface import Scorer, Source
+from sagerec_index.scorers.interface import Scorer, SignalSource
 from sagerec_index.scorers.neighbours import AudienceScorer, NeighbourScorer
 from sagerec_index.scorers.people import SequenceScorer, UserVectorScorer
 from sagerec_index.scorers.repeats import RepeatScorer
@@ -20,6 +20,6 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def sources_of(scorers: Collection[Scorer]) -> list[Source]:
+def sources_of(scorers: Collection[Scorer]) -> list[SignalSource]:
     kinds = dict.fromkeys(type(scorer) for scorer in scorers)
     return [source for kind in kinds for source in kind.together([s for s in scorers if type(s) is kind])]
