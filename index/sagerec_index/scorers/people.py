@@ -36,8 +36,8 @@ class PersonScorer(Scorer):
     def query(self, context: QueryContext, sequence: Array) -> Array:
         """[the model's columns], for a history of items that the model was trained on, oldest first."""
 
-    def closeness(self, sequence: Array, candidates: Array) -> Signals:
-        """Further signals for the ranker, from the candidates' vectors [rows, columns]."""
+    def closeness(self, sequence: Array, rows: Array) -> Signals:
+        """Further signals for the ranker, for these candidates."""
         return {}
 
 
@@ -54,7 +54,7 @@ class _PersonScores(VectorScores):
         """Logits have no common zero, so each list's are counted from its best."""
         logits, name = self.logits(rows), self._scorer.name
         own: Signals = {f"{name}.logit": logits - logits.max(), f"{name}.known": 1}
-        return own | self._scorer.closeness(self._sequence, self._table[rows])
+        return own | self._scorer.closeness(self._sequence, rows)
 
 
 class UserVectorScorer(PersonScorer):
@@ -76,10 +76,11 @@ class UserVectorScorer(PersonScorer):
         query[:-1] = scaled(now, length)
         return query
 
-    def closeness(self, sequence: Array, candidates: Array) -> Signals:
+    def closeness(self, sequence: Array, rows: Array) -> Signals:
         """One vector blurs a user's interests. These soft maxima tell of closeness to any one item."""
         width = self.files.model_width - 1
-        history, candidates = self.files.vectors[sequence[-_COMPARED_ITEMS:], :width], candidates[:, :width]
+        history = self.files.vectors[sequence[-_COMPARED_ITEMS:], :width]
+        candidates = self.items.vectors.results[self.name][rows][:, :width]
         cosines = unit_rows(candidates) @ unit_rows(history).T
         return {
             f"{self.name}.{name}": np.log(np.exp(n * (cosines - 1)).sum(1)) for name, n in _SHARPNESS.items()
