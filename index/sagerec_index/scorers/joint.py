@@ -113,7 +113,7 @@ def _squeezed(rows: Array, sums: Array, bounds: Array, wanted: Array, factors: A
     for column, factor in enumerate(factors):
         own_rows, own_sums = _column(rows, sums, bounds, column)
         for place, value in enumerate(look_up(own_rows, own_sums, wanted, factor)):
-            size = abs(value)  # this is asinh, which the C library takes thrice as long for
+            size = abs(value)  # this is asinh, spelled out in 32 bits
             size = np.log(size + np.sqrt(size * size + np.float32(1))) if size else size
             found[column, place] = size if value > 0 else -size
     return found
